@@ -1,0 +1,41 @@
+"""The errors that callers may want to catch. Each message names the cause."""
+
+from collections.abc import Mapping
+
+__all__ = ["AmbiguousData", "BackendUnavailable", "DataError", "FormatError", "SettingsError"]
+
+
+class DataError(ValueError):
+    """A table or series cannot be used."""
+
+
+class AmbiguousData(DataError):
+    """A file can be read in more than one way, and only its owner knows which is right.
+
+    `option` is the argument of `read_table` that settles it, `question` is what to ask, and
+    `choices` maps each answer, in words, to the value to pass.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        option: str = "",
+        question: str = "",
+        choices: Mapping[str, str | bool] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.option = option
+        self.question = question
+        self.choices = dict(choices or {})
+
+
+class FormatError(ValueError):
+    """A saved file is damaged, too large, or not of the kind expected."""
+
+
+class SettingsError(ValueError):
+    """A training setting is unknown, out of range, or wrong for the task."""
+
+
+class BackendUnavailable(RuntimeError):
+    """A back end that was asked for by name cannot do the job on this machine."""
