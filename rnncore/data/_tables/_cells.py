@@ -1,0 +1,147 @@
+"""What a single cell holds, and a column of cells."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "date", "missing", "text"]
+
+MISSING = re.compile(
+    r"|n\.?/?a\.?|[-+]?(nan|inf|infinity)|nat|null|none|nil|missing|<na>|\\n|n\.?d\.?"
+    r"|[-–\u2014.?*:#…]+|#n/a|#nv|#[a-z/0]+[!?]",
+    re.IGNORECASE,
+)
+
+UNIT = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺%‰]|°[CF]?|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
+NUMBER = re.compile(
+    rf"(?P<before>[-+−–(]?\s?(?:{UNIT}\s*[-−(]?)?)"
+    r"(?P<digits>[.,]?\d[\d.,'’\s]*?)(?P<exponent>[eE][-+−]?\d+)?"
+    rf"(?P<after>[-)]?\s?{UNIT}?\)?)"
+)
+# The digits of a number under each decimal mark. Groups of two are Indian: 12,34,567.
+DIGITS = {
+    decimal: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}([{group}'’\s]\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
+        rf"([{decimal}]\d*)?"
+    )
+    for decimal, group in [(".", ","), (",", r"\.")]
+}
+
+CLOCK = re.compile(
+    r"(?<![\d:])(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(:(?P<second>[0-6]\d([.,]\d+)?))?"
+    r"\s*((?P<half>[ap])\.?m\.?)?\s*(z|utc|gmt|[a-z]{1,2}[sd]t|[cew]et)?"
+    r"\s*((?P<zone_hours>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?$",
+    re.IGNORECASE,
+)
+# English, German, French, Spanish and Italian.
+MONTHS = [
+    re.compile(names)
+    for names in [
+        "jan(uary?|v|vier)?|jän(ner)?|ene(ro)?|gen(naio)?",
+        "feb(ruary?|rero|braio)?|févr?(ier)?",
+        "mar(ch|s|zo)?|märz?|mrz",
+        "a[pbv]r(ile?)?",
+        "mayo?|mai|mag(gio)?",
+        "jun(e|io?)?|juin|giu(gno)?",
+        "jul(y|io?)?|juil(let)?|lug(lio)?",
+        "aug(ust)?|août|ago(sto)?",
+        "sep(t|tember|ti?embre)?|set(tembre)?",
+        "o[ck]t(ober|[ou]bre)?|ott(obre)?",
+        "nov(ember|i?embre)?",
+        "de[cz](ember)?|d[éi]c(i?embre)?",
+    ]
+]
+FILLER_WORDS = re.compile(
+    r"st|nd|rd|th|t|of|de|at|[m年月日]|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+)
+# A date's shape has Y for four digits, n for one or two, M for a month's name, Q and W for the
+# letters of quarters and weeks. It maps to what each number means; "?" is a day or a month.
+DATE_SHAPES = {
+    "Ynn": "ymd", "YMn": "ymd", "nMY": "dmy", "MnY": "mdy", "nnY": "??y",
+    "nMn": "dmy", "Mnn": "mdy", "nnn": "??y",
+    "Yn": "ym", "YM": "ym", "nY": "my", "MY": "my", "Mn": "my",
+    "YQn": "yq", "QnY": "qy", "YWn": "yw",
+    "nn": "", "nM": "",  # no year
+}  # fmt: skip
+
+
+@dataclass(eq=False)
+class Column:
+    """The text of a column's cells, with the file's line number for each."""
+
+    name: str
+    cells: NDArray[np.object_]
+    lines: NDArray[np.int64]
+    named: bool = True
+
+    def sample(self) -> list[str]:
+        """Up to about a thousand cells from all along the column, leaving out missing values."""
+        filled = self.cells[self.cells != ""]
+        spread = filled[:: len(filled) // 1_000 | 1]
+        return [cell for cell in spread if not MISSING.fullmatch(cell)]
+
+    def quote(self, row: int | np.integer) -> str:
+        return f"{shorten(self.cells[row])} on line {self.lines[row]}"
+
+
+def kind_of(cell: str) -> Kind:
+    if MISSING.fullmatch(cell):
+        return "missing"
+    if len(cell) > 100:
+        return "text"
+    if decimal_marks(cell):
+        return "number"
+    day, clock = split_clock(cell)
+    return "date" if (clock and (not day or day[:8].isdigit())) or date_parts(day)[0] else "text"
+
+
+def decimal_marks(cell: str) -> str:
+    """The decimal marks under which the cell is a number: ".", ",", both or neither."""
+    match = NUMBER.fullmatch(cell)
+    if match is None:
+        return ""
+    digits = match["digits"].rstrip()
+    return "".join(mark for mark, pattern in DIGITS.items() if pattern.fullmatch(digits))
+
+
+def split_clock(cell: str) -> tuple[str, str]:
+    """Split "1 May 2024 10:30" into its date and its time of day."""
+    colon = cell.find(":")
+    match = CLOCK.search(cell, max(colon - 2, 0)) if colon > 0 else None
+    return (cell[: match.start()], match[0]) if match else (cell, "")
+
+
+def date_parts(text: str) -> tuple[str, list[int]]:
+    """A date's shape and numbers, such as ("nMY", [1, 5, 2024]). The shape is "" for no date."""
+    shape, numbers = "", []
+    for token in re.findall(r"\d+|[^\W\d]+", text[:100].lower()):
+        if token.isdecimal() and len(token) == 8:
+            shape += "Ynn"
+            numbers += [int(token[:4]), int(token[4:6]), int(token[6:])]
+        elif token.isdecimal():
+            shape += {1: "n", 2: "n", 4: "Y"}.get(len(token), "!")
+            numbers.append(int(token))
+        elif month := month_number(token):
+            shape += "M"
+            numbers.append(month)
+        elif not FILLER_WORDS.fullmatch(token):
+            shape += {"q": "Q", "w": "W"}.get(token, "!")
+    return (shape, numbers) if shape in DATE_SHAPES else ("", [])
+
+
+@lru_cache(maxsize=1_024)
+def month_number(word: str) -> int:
+    """1 to 12 for a month's name in lower case, otherwise 0."""
+    return next((number for number, names in enumerate(MONTHS, 1) if names.fullmatch(word)), 0)
+
+
+def shorten(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def counted(count: int | np.integer, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

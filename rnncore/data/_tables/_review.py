@@ -1,0 +1,52 @@
+"""Notes on what looks wrong in a table that was read correctly. Nothing here changes it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnncore.data._tables._cells import counted
+
+SENTINELS = [-999999, -99999, -9999, -9999.9, -999.99, -999.9, -999, -99.99, -99.9, -99]
+SENTINELS += [-value for value in SENTINELS if value < -100]
+
+
+def review_values(name: str, values: NDArray[np.float64]) -> list[str]:
+    notes = []
+    if gaps := np.isnan(values).sum():
+        notes.append(f"Column {name!r} has {counted(gaps, 'gap')} in {len(values):,} rows.")
+    suspect = np.isin(values, SENTINELS)
+    ordinary = values[~suspect & ~np.isnan(values)]
+    if suspect.any() and len(ordinary):
+        low, high = float(ordinary.min()), float(ordinary.max())
+        margin = (high - low) / 2
+        for value, count in zip(*np.unique(values[suspect], return_counts=True), strict=True):
+            if not low - margin <= value <= high + margin or value <= -999 < 0 <= low:
+                notes.append(
+                    f"Column {name!r} holds {value:g} in {counted(count, 'row')}, far from its "
+                    "other values. It was kept; if it means 'missing', empty those cells."
+                )
+    return notes
+
+
+def review_times(times: NDArray[np.datetime64]) -> list[str]:
+    notes = []
+    if len(repeats := times[1:][times[1:] == times[:-1]]):
+        notes.append(
+            f"Duplicate times in {counted(len(repeats), 'row')}, starting at {_show(repeats[0])}. "
+            "All were kept; check that the file does not stack several series."
+        )
+    distinct = np.unique(times)
+    steps = np.diff(distinct)
+    if len(steps) > 1:
+        if steps.min() >= np.timedelta64(28, "D") and len(set(steps)) > 1:  # months vary in length
+            steps = np.diff(distinct.astype("datetime64[M]"))
+        sizes, counts = np.unique(steps, return_counts=True)
+        if len(odd := np.flatnonzero(steps != sizes[counts.argmax()])):
+            notes.append(
+                f"The times are unevenly spaced at {len(odd):,} of {len(steps):,} steps, starting "
+                f"with {_show(distinct[odd[0]])} to {_show(distinct[odd[0] + 1])}."
+            )
+    return notes
+
+
+def _show(time: np.datetime64) -> str:
+    return str(np.datetime_as_string(time, unit="auto"))

@@ -1,0 +1,67 @@
+"""The result of reading a file."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnncore.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Numeric columns over time, oldest row first.
+
+    Attributes:
+        columns: The numeric columns' names, all different.
+        values: float64 [rows, columns], with NaN for gaps.
+        times: datetime64 [rows], or None when the rows have no dates.
+        notes: What was guessed or skipped, in plain sentences.
+        source: The file's base name.
+        options: The options given to `read_table`, so that the call can be repeated.
+    """
+
+    columns: list[str]
+    values: NDArray[np.float64]
+    times: NDArray[np.datetime64] | None = None
+    notes: list[str] = field(default_factory=list)
+    source: str = ""
+    options: dict[str, str | bool] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        columns = list(self.columns)
+        if len(set(columns)) != len(columns):
+            raise DataError(f"Column names must all differ, but got {columns}.")
+        try:
+            values = np.asarray(self.values, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"values must be numbers in rows of one length: {error}") from error
+        if values.ndim != 2 or values.shape[1] != len(columns):
+            raise DataError(
+                f"values must have shape [rows, {len(columns)}], a column for each name, "
+                f"but got {list(values.shape)}."
+            )
+        if np.isinf(values).any():
+            raise DataError("values must not be infinite. Use NaN for a gap.")
+        object.__setattr__(self, "columns", columns)
+        object.__setattr__(self, "values", values)
+        if self.times is not None:
+            object.__setattr__(self, "times", _checked_times(np.asarray(self.times), len(values)))
+
+    def column(self, name: str) -> NDArray[np.float64]:
+        """One column's values, float64 [rows]."""
+        if name not in self.columns:
+            known = ", ".join(map(repr, self.columns))
+            raise DataError(f"There is no numeric column {name!r}. The columns are {known}.")
+        return self.values[:, self.columns.index(name)]
+
+
+def _checked_times(times: NDArray[np.datetime64], rows: int) -> NDArray[np.datetime64]:
+    if times.dtype.kind != "M" or times.shape != (rows,):
+        raise DataError(
+            f"times must be datetime64 with shape [{rows}], a time for each row, "
+            f"but got {times.dtype} with shape {list(times.shape)}."
+        )
+    if np.isnat(times).any() or (times[1:] < times[:-1]).any():
+        raise DataError("times must run from oldest to newest, with none missing.")
+    return times
