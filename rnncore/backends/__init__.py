@@ -1,0 +1,5 @@
+"""One recurrence contract (`_contract.py`) and its implementations."""
+
+from ._select import NAMES
+
+__all__ = ["NAMES"]

@@ -1,0 +1,101 @@
+"""What a back end must do: run a whole recurrent stack forward, and return its backward pass.
+
+Shapes: T steps, B sequences, I inputs, H hidden units, P the width of h (the projection size, or
+H without one), G gates, D directions, L layers. A *pass* is one layer read in one direction;
+passes are ordered by layer, forward before reverse.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+from ..devices import Array, namespace
+
+# "gru" applies its reset gate after the recurrent product, as PyTorch and cuDNN do.
+Cell: TypeAlias = Literal["tanh", "relu", "lstm", "gru", "gru_reset_before"]
+
+GATES: dict[Cell, tuple[str, ...]] = {
+    "tanh": (),
+    "relu": (),
+    "lstm": ("input", "forget", "cell", "output"),
+    "gru": ("reset", "update", "new"),
+    "gru_reset_before": ("reset", "update", "new"),
+}
+
+State: TypeAlias = tuple[Array, ...]  # (h,), or (h, c) for an LSTM
+
+# One pass's parameters, or their gradients: weight_ih [G·H, I] and weight_hh [G·H, P], then
+# where the layer has them bias_ih, bias_hh [G·H] and weight_hr [P, H].
+Weights: TypeAlias = dict[str, Array]
+
+
+@dataclass
+class PassTrace:
+    """What happened inside one pass, in time order and zero in the padding."""
+
+    states: State = ()  # each [T, B, ·], after the step
+    gates: tuple[Array, ...] = ()  # each [T, B, H], after its activation
+    dstates: State = ()  # dL/d(states) along every path; filled in by the backward pass
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything a forward pass depends on. A back end changes none of these arrays."""
+
+    cell: Cell
+    directions: int
+    weights: Sequence[Weights]  # one per pass
+    x: Array  # [T, B, I]; anything may sit in the padding
+    state: State  # each [L·D, B, ·]
+    lengths: Array | None = None  # [B] integers from 0 to T, on the host
+    dropout: float = 0.0  # between layers
+    dropout_seed: int = 0
+    needs_backward: bool = True
+    needs_trace: bool = False
+
+
+class Gradients(NamedTuple):
+    dx: Array
+    dstate: State
+    dweights: list[Weights]
+
+
+@dataclass(frozen=True)
+class Result:
+    y: Array  # [T, B, D·P], zero in the padding
+    state: State  # each [L·D, B, ·], after each sequence's last step
+    backward: Callable[[Array, State], Gradients]  # from dy and d(state); called at most once
+    traces: list[PassTrace] = field(default_factory=list)
+
+
+class Backend(Protocol):
+    def __call__(self, request: Request, /) -> Result: ...
+
+
+ScanBackward: TypeAlias = Callable[[Array, State], tuple[Array, State, Weights]]
+
+
+class Scan(Protocol):
+    """One pass, first step to last. `_stack.py` builds a whole back end out of this.
+
+    `active` [T, B] marks the real steps, or is None if all are. Elsewhere x and dy are zero, and
+    the state and its gradient pass through unchanged. Returns h at every step, the last state,
+    and a function from their gradients to (dx, d(first state), dweights). A given `trace` is
+    filled in; its padding may hold anything.
+    """
+
+    def __call__(
+        self,
+        cell: Cell,
+        weights: Weights,
+        x: Array,
+        state: State,
+        active: Array | None,
+        needs_backward: bool,
+        trace: PassTrace | None,
+    ) -> tuple[Array, State, ScanBackward]: ...
+
+
+def stack_each(tuples: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
+    """[(h, c), (h, c), ...] -> (every h stacked, every c stacked)."""
+    return tuple(namespace(parts[0]).stack(parts) for parts in zip(*tuples, strict=True))

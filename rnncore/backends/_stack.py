@@ -1,0 +1,116 @@
+"""Depth, direction, padding and dropout: everything around one pass's loop over time."""
+
+import numpy as np
+
+from ..devices import Array, namespace
+from ._contract import (
+    Gradients,
+    PassTrace,
+    Request,
+    Result,
+    Scan,
+    ScanBackward,
+    State,
+    Weights,
+    stack_each,
+)
+
+
+def run_stack(scan: Scan, request: Request) -> Result:
+    xp, directions = namespace(request.x), request.directions
+    active = _active_steps(request)
+    dropout_rng = np.random.default_rng(request.dropout_seed) if request.dropout else None
+    traces = [PassTrace() for _ in request.weights] if request.needs_trace else []
+    layers = [range(k, k + directions) for k in range(0, len(request.weights), directions)]
+    last_states: list[State] = []
+    pass_backwards: list[ScanBackward] = []
+    dropout_scales: dict[range, Array] = {}
+
+    x = _without_padding(request.x, active)
+    for passes in layers:
+        if dropout_rng and passes is not layers[0]:
+            dropout_scales[passes] = _dropout_scale(x, request.dropout, dropout_rng)
+            x = x * dropout_scales[passes]
+        outputs = []
+        for k in passes:
+            y, last, pass_backward = _run_pass(
+                scan, request, k, x, active, traces[k] if traces else None
+            )
+            outputs.append(y)
+            last_states.append(last)
+            pass_backwards.append(pass_backward)
+        x = xp.concatenate(outputs, axis=-1) if directions == 2 else outputs[0]
+
+    def backward(dy: Array, dlast: State) -> Gradients:
+        dfirst: list[State] = [() for _ in request.weights]
+        dweights: list[Weights] = [{} for _ in request.weights]
+        for passes in reversed(layers):
+            dinputs = []
+            width = dy.shape[-1] // directions
+            for side, k in enumerate(passes):
+                doutput = dy[..., side * width : (side + 1) * width]
+                dx, dfirst[k], dweights[k] = pass_backwards[k](doutput, _of_pass(dlast, k))
+                dinputs.append(dx)
+            dy = sum(dinputs[1:], dinputs[0])  # both directions read the same input
+            if passes in dropout_scales:
+                dy = dy * dropout_scales[passes]
+        return Gradients(dy, stack_each(dfirst), dweights)
+
+    return Result(x, stack_each(last_states), backward, traces)
+
+
+def _run_pass(
+    scan: Scan, request: Request, k: int, x: Array, active: Array | None, trace: PassTrace | None
+) -> tuple[Array, State, ScanBackward]:
+    """Pass k. A reverse pass is a forward pass over flipped time.
+
+    Flipping puts the padding first, where the initial state waits for the last real step.
+    """
+    order = slice(None, None, -1 if k % request.directions else 1)
+    inside = None if trace is None else PassTrace()
+
+    def in_time_order(array: Array) -> Array:
+        return _without_padding(array[order], active)
+
+    y, last, scan_backward = scan(
+        request.cell,
+        request.weights[k],
+        x[order],
+        _of_pass(request.state, k),
+        None if active is None else active[order],
+        request.needs_backward,
+        inside,
+    )
+    if trace and inside:
+        trace.states = tuple(map(in_time_order, inside.states))
+        trace.gates = tuple(map(in_time_order, inside.gates))
+
+    def backward(dy: Array, dlast: State) -> tuple[Array, State, Weights]:
+        dx, dfirst, dweights = scan_backward(_without_padding(dy, active)[order], dlast)
+        if trace and inside:
+            trace.dstates = tuple(map(in_time_order, inside.dstates))
+        return in_time_order(dx), dfirst, dweights
+
+    return in_time_order(y), last, backward
+
+
+def _active_steps(request: Request) -> Array | None:
+    steps = len(request.x)
+    if request.lengths is None or (request.lengths == steps).all():
+        return None
+    return namespace(request.x).asarray(np.arange(steps)[:, None] < request.lengths)
+
+
+def _without_padding(array: Array, active: Array | None) -> Array:
+    # Selected, not multiplied by a mask: NaN times zero is NaN.
+    return array if active is None else namespace(array).where(active[..., None], array, 0)
+
+
+def _dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
+    """0 for a dropped value and 1 / (1 - rate) for a kept one, so the mean is unchanged."""
+    kept = rng.random(x.shape) >= rate
+    return namespace(x).asarray(kept / (1 - rate) if rate < 1 else kept, dtype=x.dtype)
+
+
+def _of_pass(state: State, k: int) -> State:
+    return tuple(part[k] for part in state)

@@ -1,0 +1,63 @@
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._checks import flag, float_dtype, whole_number
+from ..autograd import Tensor, tensor
+from ..autograd._tensor import TensorLike, as_tensor, record
+from ..devices import Array, namespace
+from ._module import Module, Seed, generator
+
+
+class Linear(Module):
+    """y = x Wᵀ + b, over the last axis of x.
+
+    x is [..., in_features] and y is [..., out_features]. `weight` [out_features, in_features] and
+    `bias` [out_features] start uniform in ±1/√in_features.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        *,
+        dtype: DTypeLike = "float32",
+        seed: Seed = None,
+    ) -> None:
+        self.in_features = whole_number("in_features", in_features)
+        self.out_features = whole_number("out_features", out_features)
+        self.dtype = float_dtype(dtype)
+        self._rng = generator(seed)
+        self.weight = tensor(np.zeros((out_features, in_features)), dtype, requires_grad=True)
+        self.bias: Tensor | None = None
+        if flag("bias", bias):
+            self.bias = tensor(np.zeros(out_features), dtype, requires_grad=True)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = 1 / math.sqrt(self.in_features)
+        for parameter in self.parameters():
+            parameter.data = self._rng.uniform(-bound, bound, parameter.shape)
+
+    def forward(self, input: TensorLike) -> Tensor:
+        x = as_tensor(input, self.weight, "the input")
+        if x.shape[-1:] != (self.in_features,):
+            raise ValueError(f"expected input of shape (..., {self.in_features}), got {x.shape}")
+        inputs = [x, self.weight] if self.bias is None else [x, self.weight, self.bias]
+        rows, weight = x.data.reshape(-1, self.in_features), self.weight.data
+        y = rows @ weight.T
+        if self.bias is not None:
+            y += self.bias.data
+
+        def backward(dy: Array) -> list[Array]:
+            dy = dy.reshape(-1, self.out_features)
+            # A product with ones sums the rows many times faster than sum(axis=0) does.
+            dbias = namespace(dy).ones(len(dy), dy.dtype) @ dy
+            return [(dy @ weight).reshape(x.shape), dy.T @ rows, dbias][: len(inputs)]
+
+        return record(inputs, [y.reshape(*x.shape[:-1], self.out_features)], backward)[0]
+
+    def __repr__(self) -> str:
+        return f"Linear({self.in_features}, {self.out_features}, bias={self.bias is not None})"

@@ -1,0 +1,98 @@
+"""Module: something with parameters, which it finds among its own attributes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import whole_number
+from ..autograd import Tensor, tensor
+from ..devices import Array
+
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+class Module:
+    """Subclass it, keep layers and leaf tensors as attributes (or in lists), define `forward`."""
+
+    training: bool = True
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define forward()")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def named_parameters(self) -> Iterator[tuple[str, Tensor]]:
+        """Each parameter once, even if it is shared, under its dotted name."""
+        for name, member in self._members("", {id(self)}):
+            if isinstance(member, Tensor):
+                yield name, member
+
+    def parameters(self) -> Iterator[Tensor]:
+        return (parameter for _, parameter in self.named_parameters())
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters():
+            parameter.grad = None
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout on, here and in every layer inside."""
+        self.training = mode
+        for _, member in self._members("", {id(self)}):
+            if isinstance(member, Module):
+                member.training = mode
+        return self
+
+    def eval(self) -> Self:
+        """Switch dropout off."""
+        return self.train(False)
+
+    def state_dict(self) -> dict[str, Array]:
+        """A NumPy copy of every parameter, by name."""
+        return {name: parameter.numpy() for name, parameter in self.named_parameters()}
+
+    def load_state_dict(self, state_dict: Mapping[str, ArrayLike]) -> None:
+        """Replace every parameter. If anything does not fit, nothing is changed."""
+        parameters = dict(self.named_parameters())
+        missing = [name for name in parameters if name not in state_dict]
+        unexpected = [name for name in state_dict if name not in parameters]
+        if missing or unexpected:
+            raise ValueError(
+                f"The state dict does not fit this {type(self).__name__}. "
+                f"Missing: {missing or 'nothing'}. Unexpected: {unexpected or 'nothing'}."
+            )
+        values = {name: tensor(state_dict[name], p.dtype) for name, p in parameters.items()}
+        for name, parameter in parameters.items():
+            if values[name].shape != parameter.shape:
+                raise ValueError(
+                    f"expected {name} of shape {parameter.shape}, got {values[name].shape}"
+                )
+        for name, parameter in parameters.items():
+            parameter.data = values[name].data
+
+    def _members(self, prefix: str, seen: set[int]) -> Iterator[tuple[str, "Module | Tensor"]]:
+        for name, value in _flattened(vars(self), prefix):
+            is_leaf = isinstance(value, Tensor) and value._origin is None
+            if (is_leaf or isinstance(value, Module)) and id(value) not in seen:
+                seen.add(id(value))
+                yield name, value
+                if isinstance(value, Module):
+                    yield from value._members(f"{name}.", seen)
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """A layer's own source of randomness; nothing here touches NumPy's global one."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return np.random.default_rng(seed)
+    return np.random.default_rng(whole_number("seed", seed, 0))
+
+
+def _flattened(container: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in container.items():
+        if isinstance(value, dict | list | tuple):
+            inner = value if isinstance(value, dict) else dict(enumerate(value))
+            yield from _flattened(inner, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,73 @@
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..autograd import Tensor
+from ..backends._contract import PassTrace
+from ..devices import Array, to_numpy
+
+
+class Trace:
+    """What a recurrent layer did at every step. Made by `layer.trace(...)`.
+
+    `output` and `state` are what calling the layer returns. Compute a loss from them and call
+    `backward()` to fill in `dh` and `dc`.
+
+    The rest are NumPy arrays shaped [layers × directions, T, B, units]. The first axis is ordered
+    like the final state's; the others follow the input (batch first, or no batch). Reverse passes
+    are in time order too, and the padding is zero.
+    """
+
+    def __init__(
+        self,
+        output: Tensor,
+        state: Any,
+        passes: Sequence[PassTrace],
+        gate_names: Sequence[str],
+        to_input_layout: Callable[[Array], Array],
+    ) -> None:
+        self.output = output
+        self.state = state
+        self._passes = passes
+        self._gate_names = gate_names
+        self._to_input_layout = to_input_layout
+
+    @cached_property
+    def h(self) -> Array:
+        """The hidden state after each step."""
+        return self._stacked("states", 0)
+
+    @cached_property
+    def c(self) -> Array | None:
+        """An LSTM's cell state after each step; None for other cells."""
+        return self._stacked("states", 1) if self._has_c else None
+
+    @cached_property
+    def gates(self) -> dict[str, Array]:
+        """LSTM: input, forget, cell, output. GRU: reset, update, new. RNN: none."""
+        return {name: self._stacked("gates", k) for k, name in enumerate(self._gate_names)}
+
+    @cached_property
+    def dh(self) -> Array:
+        """dL/dh at each step, through that step's output and through all later steps."""
+        return self._stacked("dstates", 0)
+
+    @cached_property
+    def dc(self) -> Array | None:
+        """dL/dc at each step, through that step's h and through the next c."""
+        return self._stacked("dstates", 1) if self._has_c else None
+
+    @property
+    def _has_c(self) -> bool:
+        return len(self._passes[0].states) == 2
+
+    def _stacked(self, field: str, index: int) -> Array:
+        if not getattr(self._passes[0], field):
+            raise RuntimeError(
+                "There are no gradients yet. Compute a loss from trace.output or trace.state, "
+                "and call backward() on it first."
+            )
+        arrays = [getattr(one_pass, field)[index] for one_pass in self._passes]
+        return np.stack([to_numpy(self._to_input_layout(array)) for array in arrays])

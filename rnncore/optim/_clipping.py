@@ -1,0 +1,37 @@
+from collections.abc import Iterable
+
+from .._checks import real_number
+from ..autograd import Tensor
+from ..autograd._tensor import constant
+from ..devices import namespace
+
+
+def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Tensor:
+    """Shrink all gradients by one factor so that their joint norm is at most `max_norm`.
+
+    Returns the norm before clipping.
+    """
+    max_norm = real_number("max_norm", max_norm)
+    gradients = _gradients(parameters)
+    if not gradients:
+        return Tensor(0.0)
+    xp = namespace(gradients[0].data)
+    # In float64, where squaring an exploding float32 gradient does not overflow.
+    values = xp.concatenate([gradient.data.ravel() for gradient in gradients]).astype("float64")
+    norm = xp.sqrt((values * values).sum())
+    scale = xp.minimum(max_norm / (norm + 1e-6), 1)
+    for gradient in gradients:
+        gradient.data = constant(gradient.data * scale.astype(gradient.dtype))
+    return constant(norm)
+
+
+def clip_grad_value_(parameters: Iterable[Tensor], clip_value: float) -> None:
+    """Limit each gradient entry to ±`clip_value`. Unlike norm clipping, this turns the gradient."""
+    clip_value = real_number("clip_value", clip_value)
+    for gradient in _gradients(parameters):
+        gradient.data = constant(gradient.data.clip(-clip_value, clip_value))
+
+
+def _gradients(parameters: Iterable[Tensor]) -> list[Tensor]:
+    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
+    return [parameter.grad for parameter in parameters if parameter.grad is not None]
