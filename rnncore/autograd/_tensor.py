@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -11,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._checks import float_dtype, real_number
-from ..devices import Array, namespace, to_numpy
+from ..devices import Array, Device, device_of, namespace, to_device, to_numpy
+from ._indexing import own_index
 from ._tape import Backward, Node, backpropagate, recording
 
 TensorLike: TypeAlias = "Tensor | ArrayLike"
@@ -22,19 +22,25 @@ class Tensor:
     """A float32 or float64 array whose operations are recorded for `backward()`.
 
     Its values are read-only. Assigning to `data` replaces them, so a backward pass that is still
-    pending keeps the values that its forward pass used.
+    pending keeps the values that its forward pass used. CuPy cannot mark an array read-only, so
+    on the GPU nothing stops a write into `data`: do not make one.
     """
 
     __slots__ = ("__weakref__", "_data", "_origin", "grad", "requires_grad")
     __array_ufunc__ = None  # makes NumPy leave `array * tensor` to the tensor
 
     def __init__(
-        self, data: TensorLike, dtype: DTypeLike | None = None, requires_grad: bool = False
+        self,
+        data: TensorLike,
+        dtype: DTypeLike | None = None,
+        requires_grad: bool = False,
+        device: str | None = None,
     ) -> None:
         values = data.data if isinstance(data, Tensor) else data
         if dtype is None:
             dtype = np.float64 if getattr(values, "dtype", None) == np.float64 else np.float32
-        self._start(_numbers(values, float_dtype(dtype), "data"), None, requires_grad)
+        device = device_of(values) if device is None else device
+        self._start(_numbers(values, float_dtype(dtype), device, "data"), None, requires_grad)
 
     def _start(self, data: Array, origin: tuple[Node, int] | None, requires_grad: bool) -> None:
         self._data = _frozen(data)
@@ -65,6 +71,23 @@ class Tensor:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._data.dtype
+
+    @property
+    def device(self) -> Device:
+        return device_of(self._data)
+
+    def to(self, device: str) -> Tensor:
+        """This tensor on "cpu" or "cuda". Gradients flow back across the copy."""
+        home = self.device
+        if device == home:
+            return self
+        return unary(self, to_device(self._data, device), lambda dy: to_device(dy, home))
+
+    def _move(self, device: str) -> None:
+        """Change device in place, so that whoever holds this tensor follows it."""
+        self._data = _frozen(to_device(self._data, device))
+        if self.grad is not None:
+            self.grad = constant(to_device(self.grad.data, device))
 
     def numpy(self) -> Array:
         """A NumPy copy of the values."""
@@ -97,6 +120,7 @@ class Tensor:
         if dself.shape != self.shape:
             raise ValueError(f"expected a gradient of shape {self.shape}, got {dself.shape}")
         for leaf, dleaf in backpropagate(self, dself.data).items():
+            dleaf = to_device(dleaf, leaf.device)  # its module may have moved since the forward
             leaf.grad = constant(dleaf if leaf.grad is None else leaf.grad.data + dleaf)
 
     def __len__(self) -> int:
@@ -116,7 +140,8 @@ class Tensor:
     def __repr__(self) -> str:
         values = np.array2string(self.numpy(), separator=", ", precision=4, prefix="tensor(")
         tracked = ", requires_grad=True" if self.requires_grad else ""
-        return f"tensor({values}, dtype={self.dtype}{tracked})"
+        place = ", device='cuda'" if self.device == "cuda" else ""
+        return f"tensor({values}, dtype={self.dtype}{place}{tracked})"
 
     def __add__(self, other: TensorLike) -> Tensor:
         other = as_tensor(other, self)
@@ -220,7 +245,7 @@ class Tensor:
         xp, shape = namespace(self.data), self.shape
         parts = index if isinstance(index, tuple) else (index,)
         may_repeat = any(np.ndim(part) for part in parts)
-        index = copy.deepcopy(index) if may_repeat else index  # the caller may change an array
+        index = own_index(parts, self.data) if may_repeat else index
 
         def backward(dy: Array) -> Array:
             dx = xp.zeros(shape, dy.dtype)
@@ -233,15 +258,28 @@ class Tensor:
         return unary(self, self.data[index], backward)
 
 
-def tensor(data: TensorLike, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
-    """Copy `data` into a new tensor: float64 if it is a float64 array, otherwise float32."""
-    return Tensor(data, dtype, requires_grad)
+def tensor(
+    data: TensorLike,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    device: str | None = None,
+) -> Tensor:
+    """Copy `data` into a new tensor: float64 if it is a float64 array, otherwise float32.
+
+    `device` is "cpu" or "cuda"; by default, wherever `data` is.
+    """
+    return Tensor(data, dtype, requires_grad, device)
 
 
 def as_tensor(value: TensorLike, like: Tensor, name: str = "the other operand") -> Tensor:
-    """Cast a plain array to match `like`. A tensor must match already: its dtype was a choice."""
+    """Cast a plain array to match `like`. A tensor must match already: it was made on purpose."""
     if not isinstance(value, Tensor):
-        return constant(_numbers(value, like.dtype, name))
+        return constant(_numbers(value, like.dtype, like.device, name))
+    if value.device != like.device:
+        raise TypeError(
+            f'expected {name} to be on "{like.device}", got a tensor on "{value.device}". '
+            f'Move it with .to("{like.device}").'
+        )
     if value.dtype != like.dtype:
         raise TypeError(
             f"expected {name} to be {like.dtype}, got a {value.dtype} tensor. "
@@ -294,14 +332,16 @@ def _unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
     return gradient.sum(axis=(*range(added), *stretched)).reshape(shape)
 
 
-def _numbers(values: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
-    array = np.asarray(values)
+def _numbers(values: ArrayLike, dtype: np.dtype[Any], device: str, name: str) -> Array:
+    array = to_device(values, device_of(values))
     if array.dtype.kind not in "biuf":
         raise TypeError(f"expected {name} to hold real numbers, got dtype {array.dtype}")
-    return array.astype(dtype)
+    return to_device(array.astype(dtype), device)
 
 
 def _frozen(data: Array) -> Array:
+    if device_of(data) == "cuda":
+        return data
     view = np.asarray(data).view()
     view.flags.writeable = False
     return view

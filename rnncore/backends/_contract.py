@@ -22,6 +22,9 @@ GATES: dict[Cell, tuple[str, ...]] = {
     "gru_reset_before": ("reset", "update", "new"),
 }
 
+# Roundings of float32 that trade accuracy for speed. Only "cudnn" has them.
+PRECISIONS = ("tf32", "float16")
+
 State: TypeAlias = tuple[Array, ...]  # (h,), or (h, c) for an LSTM
 
 # One pass's parameters, or their gradients: weight_ih [G·H, I] and weight_hh [G·H, P], then
@@ -52,6 +55,7 @@ class Request:
     dropout_seed: int = 0
     needs_backward: bool = True
     needs_trace: bool = False
+    precision: str | None = None  # one of PRECISIONS, or None for all of the dtype's (never TF32)
 
 
 class Gradients(NamedTuple):
@@ -98,4 +102,6 @@ class Scan(Protocol):
 
 def stack_each(tuples: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     """[(h, c), (h, c), ...] -> (every h stacked, every c stacked)."""
+    if len(tuples) == 1:  # the usual case, where a copy costs less than stack's checks
+        return tuple(part[None].copy() for part in tuples[0])
     return tuple(namespace(parts[0]).stack(parts) for parts in zip(*tuples, strict=True))

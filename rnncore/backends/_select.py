@@ -1,34 +1,94 @@
 """Choosing a back end. One asked for by name runs or raises; only "auto" may settle for less."""
 
 from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._checks import one_of
+from ..devices import Device, why_no_gpu
 from ..errors import BackendUnavailable
 from . import _numpy
-from ._contract import Backend
+from ._contract import PRECISIONS, Backend, Cell
 from ._stack import run_stack
 
 NAMES = ("auto", "numpy", "fused", "cupy", "cudnn")
+DEVICE_OF: dict[str, Device] = {"numpy": "cpu", "fused": "cpu", "cupy": "cuda", "cudnn": "cuda"}
+
+_MOST_UNITS_ON_CHIP = 64  # wider layers reread their weights at every step in the "cupy" kernels
+_MOST_CUDNN_STEPS = 65_535
 
 
-def select(name: str) -> tuple[str, Backend]:
+class Job(NamedTuple):
+    """What the choice depends on."""
+
+    device: Device
+    cell: Cell
+    hidden_size: int
+    steps: int = 1
+    needs_trace: bool = False
+
+
+def select(name: str, job: Job) -> tuple[str, Backend]:
     """The back end to run, and its name."""
     if one_of("backend", name, NAMES) == "auto":
-        name = "numpy" if _why_not_fused() else "fused"
+        name = _fastest(job)
+    elif DEVICE_OF[name] != job.device:
+        raise BackendUnavailable(
+            f'The "{name}" back end runs on "{DEVICE_OF[name]}", but the layer is on '
+            f'"{job.device}". Set layer.backend = "auto", or call .to("{DEVICE_OF[name]}").'
+        )
+    if reason := why_unavailable(name):
+        raise BackendUnavailable(reason)
     if name == "numpy":
         return name, partial(run_stack, _numpy.scan)
     if name == "fused":
-        if reason := _why_not_fused():
-            raise BackendUnavailable(
-                f'The "fused" back end needs Numba and SciPy, but {reason}. '
-                'Run `pip install numba scipy`, or use backend="numpy".'
-            )
         from . import _fused
 
         return name, partial(run_stack, _fused.scan)
-    raise BackendUnavailable(
-        f'The "{name}" GPU back end is not part of this version. Use "fused" or "numpy".'
-    )
+    if name == "cupy":
+        from . import _cupy
+
+        return name, _cupy.run
+    from . import _cudnn
+
+    if reason := _cudnn.why_unsupported(job.cell, job.needs_trace):
+        raise BackendUnavailable(reason)
+    return name, _cudnn.run
+
+
+def why_unavailable(name: str) -> str | None:
+    """Why the back end `name` cannot run on this machine and what to do, or None if it can."""
+    if one_of("backend", name, NAMES) == "fused":
+        return _why_not_fused()
+    if DEVICE_OF.get(name) == "cuda" and (reason := why_no_gpu()):
+        return f'The "{name}" back end needs a GPU. {reason}'
+    if name == "cudnn":
+        from . import _cudnn
+
+        return _cudnn.why_unavailable()
+    return None
+
+
+def check_precision(precision: str | None, name: str, dtype: np.dtype[Any]) -> None:
+    if one_of("precision", precision, (None, *PRECISIONS)) is None:
+        return
+    if name != "cudnn" or dtype != np.float32:
+        raise ValueError(
+            f'precision="{precision}" needs backend="cudnn" and dtype="float32", '
+            f'got backend="{name}" and dtype="{dtype}". Use precision=None for full precision.'
+        )
+
+
+def _fastest(job: Job) -> str:
+    if job.device == "cpu":
+        return "numpy" if _why_not_fused() else "fused"
+    if job.hidden_size <= _MOST_UNITS_ON_CHIP or job.steps > _MOST_CUDNN_STEPS:
+        return "cupy"
+    from . import _cudnn
+
+    refused = _cudnn.why_unsupported(job.cell, job.needs_trace) or why_unavailable("cudnn")
+    return "cupy" if refused else "cudnn"
 
 
 @cache
@@ -37,5 +97,8 @@ def _why_not_fused() -> str | None:
         import numba  # noqa: F401
         import scipy.linalg.cython_blas  # noqa: F401
     except ImportError as error:
-        return f"importing them failed ({error})"
+        return (
+            f'The "fused" back end needs Numba and SciPy, but importing them failed ({error}). '
+            'Run `pip install numba scipy`, or use backend="numpy".'
+        )
     return None

@@ -8,6 +8,9 @@ Shapes, with T steps, B sequences, L layers, D directions, H hidden units and P 
     c0, c_n  [L·D, B, H], or [L·D, H]
 
 Dropout acts on the output of each layer but the last, in training mode only.
+
+`backend="cupy"` or `"cudnn"` puts the layer on the GPU. With "cudnn" and float32, `precision` may be
+"tf32" or "float16": tensors stay float32, and the arithmetic inside is rounded more coarsely.
 """
 
 from numpy.typing import DTypeLike
@@ -39,13 +42,14 @@ class RNN(Recurrent):
         *,
         dtype: DTypeLike = "float32",
         backend: str = "auto",
+        precision: str | None = None,
         seed: Seed = None,
     ) -> None:
         one_of("nonlinearity", nonlinearity, ("tanh", "relu"))
         super().__init__(
             "relu" if nonlinearity == "relu" else "tanh",
             *(input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional),
-            *(0, dtype, backend, seed),
+            *(0, dtype, backend, precision, seed),
         )
 
     @property
@@ -79,12 +83,13 @@ class GRU(Recurrent):
         reset_after: bool = True,
         dtype: DTypeLike = "float32",
         backend: str = "auto",
+        precision: str | None = None,
         seed: Seed = None,
     ) -> None:
         super().__init__(
             "gru" if flag("reset_after", reset_after) else "gru_reset_before",
             *(input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional),
-            *(0, dtype, backend, seed),
+            *(0, dtype, backend, precision, seed),
         )
 
     @property
@@ -119,10 +124,11 @@ class LSTM(Recurrent):
         *,
         dtype: DTypeLike = "float32",
         backend: str = "auto",
+        precision: str | None = None,
         seed: Seed = None,
     ) -> None:
         super().__init__(
             "lstm",
             *(input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional),
-            *(proj_size, dtype, backend, seed),
+            *(proj_size, dtype, backend, precision, seed),
         )

@@ -1,11 +1,15 @@
-"""Losses: the mean over the positions that a mask keeps. What it drops may hold anything."""
+"""Losses: the mean over the positions that a mask keeps. What it drops may hold anything.
+
+Masks and class numbers are checked on the CPU, so pass NumPy arrays: reading one back from the GPU
+works, but waits for it.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..autograd import Tensor, tensor
 from ..autograd._tensor import TensorLike, as_tensor, record, unary
-from ..devices import Array, namespace
+from ..devices import Array, namespace, to_device
 
 
 def mse_loss(input: TensorLike, target: TensorLike, mask: ArrayLike | None = None) -> Tensor:
@@ -38,7 +42,7 @@ def cross_entropy(input: TensorLike, target: ArrayLike, mask: ArrayLike | None =
     holds class numbers. `mask` is as in `mse_loss`, against the target's shape.
     """
     logits = input if isinstance(input, Tensor) else tensor(input)
-    labels = np.asarray(target)
+    labels = to_device(target, "cpu")
     if logits.ndim == 0 or labels.shape != logits.shape[:-1]:
         raise ValueError(
             f"expected a target of shape {logits.shape[:-1]} for logits of shape {logits.shape} "
@@ -61,7 +65,7 @@ def _kept(mask: ArrayLike | None, shape: tuple[int, ...]) -> tuple[Array | None,
     """The mask, shaped to broadcast against `shape`, and how many values it keeps (at least 1)."""
     if mask is None:
         return None, max(int(np.prod(shape)), 1)
-    keep = np.asarray(mask)
+    keep = to_device(mask, "cpu")
     if keep.shape != shape[: keep.ndim]:
         raise ValueError(f"expected a mask of shape {shape} or its first axes, got {keep.shape}")
     if keep.dtype != bool and not np.isin(keep, (0, 1)).all():

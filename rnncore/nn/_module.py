@@ -6,9 +6,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import whole_number
+from .._checks import one_of, whole_number
 from ..autograd import Tensor, tensor
-from ..devices import Array
+from ..devices import DEVICES, Array, Device
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -32,6 +32,18 @@ class Module:
 
     def parameters(self) -> Iterator[Tensor]:
         return (parameter for _, parameter in self.named_parameters())
+
+    @property
+    def device(self) -> Device:
+        """Where the first parameter is."""
+        return next((parameter.device for parameter in self.parameters()), "cpu")
+
+    def to(self, device: str) -> Self:
+        """Move every parameter to "cpu" or "cuda", in place. Existing optimisers follow."""
+        one_of("device", device, DEVICES)
+        for parameter in self.parameters():
+            parameter._move(device)
+        return self
 
     def zero_grad(self) -> None:
         for parameter in self.parameters():

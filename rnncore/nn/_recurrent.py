@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._checks import flag, float_dtype, real_number, whole_number
+from .._checks import flag, float_dtype, one_of, real_number, whole_number
 from ..autograd import Tensor, tensor
 from ..autograd._tensor import TensorLike, as_tensor, constant, needs_gradient, record
 from ..backends._contract import GATES, Cell, PassTrace, Request
-from ..backends._select import select
-from ..devices import Array, namespace
+from ..backends._select import DEVICE_OF, NAMES, Job, check_precision, select
+from ..devices import Array, Device, namespace, to_numpy
 from ._module import Module, Seed, generator
 from ._trace import Trace
 
@@ -33,6 +33,7 @@ class Recurrent(Module):
         proj_size: int,
         dtype: DTypeLike,
         backend: str,
+        precision: str | None,
         seed: Seed,
     ) -> None:
         self.input_size = whole_number("input_size", input_size)
@@ -44,7 +45,8 @@ class Recurrent(Module):
         self.bidirectional = flag("bidirectional", bidirectional)
         self.proj_size = whole_number("proj_size", proj_size, 0, self.hidden_size - 1)
         self.dtype = float_dtype(dtype)
-        self.backend = backend
+        self._precision = precision
+        self._last_run: tuple[Device, str] | None = None
         self._cell = cell
         self._rng = generator(seed)
         self._directions = 2 if bidirectional else 1
@@ -55,6 +57,7 @@ class Recurrent(Module):
                 parameter = tensor(np.zeros(shape), self.dtype, requires_grad=True)
                 setattr(self, self._parameter_name(kind, k), parameter)
         self.reset_parameters()
+        self.backend = backend
 
     if TYPE_CHECKING:
 
@@ -62,19 +65,36 @@ class Recurrent(Module):
 
     @property
     def backend(self) -> str:
-        """The back end asked for. Assign another name to run the same weights through it."""
+        """The back end asked for. Assign another name to run the same weights through it.
+
+        Any name but "auto" moves the layer to that back end's device.
+        """
         return self._backend
 
     @backend.setter
     def backend(self, name: str) -> None:
+        check_precision(self._precision, one_of("backend", name, NAMES), self.dtype)
         if name != "auto":  # which cannot fail, and can leave Numba unloaded until it is needed
-            select(name)
-        self._backend = name
+            select(name, Job(DEVICE_OF[name], self._cell, self.hidden_size))
+            self.to(DEVICE_OF[name])
+        self._backend, self._last_run = name, None
+
+    @property
+    def precision(self) -> str | None:
+        """How cuDNN rounds float32: "tf32", "float16", or None for not at all."""
+        return self._precision
+
+    @precision.setter
+    def precision(self, precision: str | None) -> None:
+        check_precision(precision, self._backend, self.dtype)
+        self._precision = precision
 
     @property
     def backend_used(self) -> str:
-        """The back end that does the work: what "auto" comes to on this machine."""
-        return select(self._backend)[0]
+        """The back end that ran the last call; before one, the back end that would run it."""
+        if self._last_run and self._last_run[0] == self.device:
+            return self._last_run[1]
+        return select(self._backend, Job(self.device, self._cell, self.hidden_size))[0]
 
     def reset_parameters(self) -> None:
         """Draw every parameter uniformly from ±1/√hidden_size."""
@@ -109,6 +129,8 @@ class Recurrent(Module):
         self, input: TensorLike, hx: Any, lengths: ArrayLike | None, needs_trace: bool
     ) -> tuple[Tensor, Any, list[PassTrace]]:
         x, batched = self._time_major(input)
+        job = Job(x.device, self._cell, self.hidden_size, len(x), needs_trace)
+        name, run = select(self._backend, job)
         state = self._initial_state(hx, x, batched)
         parameters = [self._parameters_of(k) for k in range(self.num_layers * self._directions)]
         inputs = [x, *state, *(p for one_pass in parameters for p in one_pass.values())]
@@ -124,8 +146,10 @@ class Recurrent(Module):
             dropout_seed=int(self._rng.integers(2**63)) if dropout else 0,
             needs_backward=needs_gradient(inputs),
             needs_trace=needs_trace,
+            precision=self._precision,
         )
-        result = select(self._backend)[1](request)
+        result = run(request)
+        self._last_run = job.device, name
         outputs = [result.y, *result.state]
 
         def backward(*doutputs: Array | None) -> list[Array]:
@@ -191,6 +215,11 @@ class Recurrent(Module):
                     f"expected {name} to be {self.dtype} of shape {shape}, "
                     f"got {parameter.dtype} of shape {parameter.shape}"
                 )
+            if parameter.device != self.weight_ih_l0.device:
+                raise TypeError(
+                    f'expected {name} to be on "{self.device}" like the rest of the layer, got a '
+                    f'tensor on "{parameter.device}". Call layer.to("{self.device}").'
+                )
             parameters[kind] = parameter
         return parameters
 
@@ -221,6 +250,7 @@ class Recurrent(Module):
             "bidirectional": False,
             "proj_size": 0,
             "reset_after": True,
+            "precision": None,
         }
         changed = "".join(
             f", {name}={getattr(self, name)!r}"
@@ -239,7 +269,7 @@ def _to_input_layout(values: TensorOrArray, batched: bool, batch_first: bool) ->
 
 
 def _checked_lengths(lengths: ArrayLike, steps: int, batch: int) -> Array:
-    values = np.array(lengths, ndmin=1)
+    values = np.atleast_1d(to_numpy(lengths))
     if values.shape != (batch,):
         raise ValueError(f"expected {batch} lengths, one per sequence, got shape {values.shape}")
     if values.dtype.kind not in "iu":

@@ -15,6 +15,8 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Tensor:
     gradients = _gradients(parameters)
     if not gradients:
         return Tensor(0.0)
+    if len({gradient.device for gradient in gradients}) > 1:
+        raise TypeError('expected gradients on one device, got some on "cpu" and some on "cuda"')
     xp = namespace(gradients[0].data)
     # In float64, where squaring an exploding float32 gradient does not overflow.
     values = xp.concatenate([gradient.data.ravel() for gradient in gradients]).astype("float64")

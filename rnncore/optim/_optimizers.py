@@ -7,7 +7,7 @@ import numpy as np
 from .._checks import real_number
 from ..autograd import Tensor
 from ..autograd._tensor import as_tensor, constant
-from ..devices import Array, namespace, to_numpy
+from ..devices import Array, namespace, to_device, to_numpy
 
 
 class Optimizer:
@@ -37,7 +37,10 @@ class Optimizer:
         for k, parameter in enumerate(self._parameters):
             if parameter.grad is not None:
                 self._steps[k] += 1
-                direction = self._direction(parameter.grad.data, self._memory[k], self._steps[k])
+                memory = self._memory[k]
+                for name in memory:  # the model may have moved since the last step
+                    memory[name] = to_device(memory[name], parameter.device)
+                direction = self._direction(parameter.grad.data, memory, self._steps[k])
                 parameter.data = constant(parameter.data - float(self.lr) * direction)
 
     def _direction(self, gradient: Array, memory: dict[str, Array], step: int) -> Array:
