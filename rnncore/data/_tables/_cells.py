@@ -110,9 +110,17 @@ def decimal_marks(cell: str) -> str:
 
 def split_clock(cell: str) -> tuple[str, str]:
     """Split "1 May 2024 10:30" into its date and its time of day."""
-    colon = cell.find(":")
-    match = CLOCK.search(cell, max(colon - 2, 0)) if colon > 0 else None
-    return (cell[: match.start()], match[0]) if match else (cell, "")
+    if ":" not in cell or len(cell) > 100:
+        return cell, ""
+    cut = max(cell.find(":") - 3, 0)
+    before, clock = _find_clock(cell[cut:])
+    return cell[:cut] + before, clock
+
+
+@lru_cache(maxsize=2**17)  # clock times repeat from day to day
+def _find_clock(text: str) -> tuple[str, str]:
+    match = CLOCK.search(text)
+    return (text[: match.start()], match[0]) if match else (text, "")
 
 
 def date_parts(text: str) -> tuple[str, list[int]]:

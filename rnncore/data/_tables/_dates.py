@@ -116,7 +116,8 @@ def _find_order(
         return "dmy" if dayfirst else "mdy"
 
     example = split_clock(column.cells[rows[0]])[0]
-    if all(shape == "nnn" for shape, _ in parts) and _year_comes_first(parts, by_day, by_month):
+    short_iso = "-" in example and all(shape == "nnn" for shape, _ in parts)
+    if short_iso and _year_comes_first(parts, by_day, by_month):
         notes.append(f"Read {column.quote(rows[0])} as year, month, day.")
         return "ymd"
     if len(only_day) and len(only_month):
@@ -150,8 +151,10 @@ def _find_order(
 def _year_comes_first(parts: list[tuple[str, list[int]]], *others: Times) -> bool:
     """Whether 24-01-31 and its neighbours are valid, and much the closest together, that way."""
     by_year = _days(parts, "ymd")
-    spans = [np.ptp(days) for days in others if not np.isnat(days).any()]
-    return not np.isnat(by_year).any() and all(2 * np.ptp(by_year) < span for span in spans)
+    spans = [np.ptp(days.astype(np.int64)) for days in others if not np.isnat(days).any()]
+    if np.isnat(by_year).any():
+        return False
+    return all(2 * np.ptp(by_year.astype(np.int64)) < span for span in spans)
 
 
 def _is_steadier(days: Times, other: Times) -> bool:

@@ -1,5 +1,6 @@
 """From a path, bytes or an open file to text with plain line ends."""
 
+import codecs
 import io
 import os
 import re
@@ -22,6 +23,8 @@ OTHER_TEXT_FORMATS = {
     r'\s*(\{\s*["}]|\[\s*[\[{\]]|\[[-+\d.,e\s]+(\]\s*)?$)': "JSON",
     r"\s*<(\?xml|!doctype|html|table)": "HTML or XML",
 }
+WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030"]
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -41,6 +44,7 @@ def read_text(
     for pattern, kind in OTHER_TEXT_FORMATS.items():
         if re.match(pattern, text[:1_000], re.IGNORECASE):
             raise _not_csv(kind)
+    text = text.replace("\uff0e", ".").replace("\uff0d", "-")  # as East Asian keyboards type them
     # Python's csv module writes \r\r\n on Windows when the file is opened without newline="".
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -86,6 +90,8 @@ def _decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
     if encoding is None:
         encoding = _detect_encoding(data)
         if not encoding.startswith("utf"):
+            if CONTROL_CHARACTERS.search(data[:10_000].decode("latin-1")):
+                raise _not_csv("binary data")
             notes.append(f"Read the text as {encoding}. If names look wrong, pass encoding=.")
     try:
         return data.decode(encoding)
@@ -96,14 +102,17 @@ def _decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
 
 
 def _detect_encoding(data: bytes) -> str:
-    if b"\x00" not in data[:1_000] and data.decode("utf-8", "ignore").encode("utf-8") == data:
+    if b"\x00" in data[:1_000] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        sample, candidates = data[:4_096], WIDE_ENCODINGS
+    elif data.decode("utf-8", "ignore").encode("utf-8") == data:
         return "utf-8"
-    # Digits say nothing about a code page, and a header's few letters fit many, so the choice is
-    # kept to the encodings that spreadsheets commonly write.
-    unicode = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    if b"\x00" not in data[:1_000] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "cp1252"
-    match = charset_normalizer.from_bytes(data[:4_096], cp_isolation=unicode, threshold=1).best()
+    else:
+        # Digits say nothing about a code page, and a lone accented letter fits nearly all of them.
+        if not re.search(rb"[\x80-\xff]{4}", data[:100_000]):
+            return "cp1252"
+        lines = [line for line in data[:100_000].splitlines() if not line.isascii()]
+        sample, candidates = b"\n".join(lines[:50]), CODE_PAGES
+    match = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=1).best()
     if match is None:
         raise _not_csv("binary data")
     return match.encoding

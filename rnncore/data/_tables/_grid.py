@@ -42,7 +42,7 @@ class Grid:
 
 def split_text(text: str, separator: str | None, decimal: str | None) -> Grid:
     check_size(text.count("\n") - LINES_AROUND_TABLE, "rows")
-    lines = text.rstrip("\n").split("\n")
+    lines = text.rstrip("\n ").split("\n")
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE):  # written for Excel
         separator, lines[0] = separator or hint[1], ""
     comments = {}

@@ -38,6 +38,7 @@ def find_names_row(rows: dict[int, list[str]], kinds: dict[int, Kind]) -> int | 
             -sum(bool(UNIT_NAME.fullmatch(cell)) for cell in row),
             len(set(names)),
             any(TIME_NAME.fullmatch(cell) for cell in row),
+            not any(re.search(r"\d[.,]?\d", name) for name in names),
             index,
         )
 

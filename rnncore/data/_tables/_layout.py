@@ -41,13 +41,23 @@ class Shape:
             return "date" in fits
         return bool(fits) and not clashes
 
-    def is_damaged_data(self, row: list[str]) -> bool:
-        """Whether the row belongs to the table despite gaps or a stray cell."""
+    def can_open(self, row: list[str]) -> bool:
+        """Whether a row below the header is data with gaps or a stray cell, rather than units."""
+        if self.width == 1:
+            return not row or self.can_close(row) or _has_digit(row[0])
+        return bool(self.compare(row)[0]) or self.can_close(row)
+
+    def can_close(self, row: list[str]) -> bool:
+        """Whether a last row is data with gaps or a stray cell, rather than a total or a note."""
         fits, clashes = self.compare(row)
         if not fits:
-            return any(row) and all(kind_of(cell) == "missing" for cell in row)
-        key = min(self.kinds)
-        return key < len(row) and row[key][:1].isdigit() if clashes else True
+            written = row == [""] if self.width == 1 and not any(row) else set(row) - {"", "-"}
+            return bool(written) and all(kind_of(cell) == "missing" for cell in row)
+        return not clashes or row[min(self.kinds)][:1].isdigit()
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdecimal, cell))
 
 
 def find_columns(grid: Grid, notes: list[str]) -> list[Column]:
@@ -107,14 +117,11 @@ def _find_start(grid: Grid, shape: Shape) -> tuple[int | None, int]:
         return first, first + 1
     top = max(first - 1_000, 0)
     header = find_names_row({row: grid.row(row) for row in range(top, first)}, shape.kinds)
-    below = range(0 if header is None else header + 1, first)
-    damaged = (
-        row
-        for row in below
-        if (header is not None or grid.widths[row] == shape.width)
-        and shape.is_damaged_data(grid.row(row))
-    )
-    return header, next(damaged, first)
+    if header is None:
+        full = (row for row in range(first) if grid.widths[row] == shape.width)
+        return None, next((row for row in full if shape.can_close(grid.row(row))), first)
+    below = range(header + 1, first)
+    return header, next((row for row in below if shape.can_open(grid.row(row))), first)
 
 
 def _skip_details(grid: Grid, shape: Shape, first: int) -> int:
@@ -147,7 +154,7 @@ def _find_stop(grid: Grid, shape: Shape, start: int) -> int:
         row = grid.row(index)
         if not dated and any(TOTAL.match(cell) for cell in row[:1]):
             continue
-        if shape.is_data(row) or shape.is_damaged_data(row):
+        if shape.is_data(row) or shape.can_close(row):
             return index + 1
     return start + 1
 
@@ -161,7 +168,7 @@ def _names(grid: Grid, shape: Shape, header: int | None, start: int) -> list[str
     names = grid.row(header)
     if len(names) <= max(shape.kinds):
         # R gives its row numbers no name, and one name may cover both a date and its clock time.
-        numbered = grid.row(start)[0] in ("0", "1") and grid.row(start + 1)[:1] in (["1"], ["2"])
+        numbered = list(grid.column(0, np.arange(start, len(grid))[:2])) in (["0", "1"], ["1", "2"])
         clocked = grid.separator == WHITESPACE and shape.kinds.get(0) == "date"
         if len(names) == shape.width - 1 and (numbered or clocked):
             return ["", *names]
@@ -214,7 +221,7 @@ def _check_widths(grid: Grid, rows: NDArray[np.int64], width: int, notes: list[s
     inner = rows[rows < len(grid) - 1]
     joined = inner[grid.lines[inner + 1] > grid.lines[inner] + 1]
     for found, sentence in [
-        (long, "Ignored text beyond the last column in {}, starting at line {}."),
+        (np.array(long), "Ignored text beyond the last column in {}, starting at line {}."),
         (short, "Too few cells in {}, starting at line {}: the last columns there are gaps."),
         (joined, "Quotes join several lines into one row in {}, starting at line {}."),
     ]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,7 +79,7 @@ def _guess_mark(column: Column, shared: str | None, separator: str, notes: list[
 
 
 def _read_column(column: Column, decimal: str, notes: list[str]) -> NDArray[np.float64]:
-    values = np.array([_parse(cell, decimal) for cell in column.cells], dtype=np.float64)
+    values = _parse_all(column.cells, decimal)
     gaps = np.flatnonzero(~np.isfinite(values))
     strays = [row for row in gaps if not MISSING.fullmatch(column.cells[row])]
     if strays:
@@ -90,6 +91,13 @@ def _read_column(column: Column, decimal: str, notes: list[str]) -> NDArray[np.f
         notes.append(f"Column {column.name!r} is in percent: 5% is read as 5.")
     values[gaps] = np.nan
     return values
+
+
+def _parse_all(cells: NDArray[np.object_], decimal: str) -> NDArray[np.float64]:
+    if decimal == "." and "_" not in "".join(cells):
+        with suppress(ValueError):  # plain numbers convert several times faster all at once
+            return np.where(cells == "", "nan", cells).astype(np.float64)
+    return np.array([_parse(cell, decimal) for cell in cells], dtype=np.float64)
 
 
 def _parse(cell: str, decimal: str) -> float:

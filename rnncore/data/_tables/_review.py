@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from rnncore.data._tables._cells import counted
 
 SENTINELS = [-999999, -99999, -9999, -9999.9, -999.99, -999.9, -999, -99.99, -99.9, -99]
-SENTINELS += [-value for value in SENTINELS if value < -100]
+SENTINELS += [-value for value in SENTINELS if value < -999]
 
 
 def review_values(name: str, values: NDArray[np.float64]) -> list[str]:
@@ -34,7 +34,7 @@ def review_times(times: NDArray[np.datetime64]) -> list[str]:
             f"Duplicate times in {counted(len(repeats), 'row')}, starting at {_show(repeats[0])}. "
             "All were kept; check that the file does not stack several series."
         )
-    distinct = np.unique(times)
+    distinct = np.append(times[:1], times[1:][times[1:] != times[:-1]])
     steps = np.diff(distinct)
     if len(steps) > 1:
         if steps.min() >= np.timedelta64(28, "D") and len(set(steps)) > 1:  # months vary in length

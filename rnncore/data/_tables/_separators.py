@@ -41,10 +41,10 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     score = {mark: _digits_read(sample, mark) for mark in DELIMITERS + WHITESPACE + ONE_COLUMN}
     used = [mark for mark in DELIMITERS if _splits_data(sample, mark)]
     best = max(used, key=score.__getitem__, default=None)
-    plain = max(ONE_COLUMN, WHITESPACE, key=score.__getitem__)
+    spaced = score[WHITESPACE] >= score[ONE_COLUMN] and _splits_data(sample, WHITESPACE)
+    plain = WHITESPACE if spaced and not _groups_thousands(sample) else ONE_COLUMN
     if best is None:
-        both_fit = score[WHITESPACE] >= score[ONE_COLUMN] and _splits_data(sample, WHITESPACE)
-        return WHITESPACE if both_fit and not _groups_thousands(sample) else plain
+        return plain
     if _header_width(sample, best) > 1 or score[best] > score[plain]:
         return best
     if best == "," and score[best] == score[plain] == score[ONE_COLUMN]:

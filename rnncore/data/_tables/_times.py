@@ -75,8 +75,8 @@ def _from_parts(columns: list[Column], notes: list[str]) -> tuple[Times | None, 
         return None, []
     part_values = {part: _plain_numbers(column) for part, column in used.items()}
     if month := used.get("month"):
-        words = pd.Series(month.cells).str.lower().str.strip(".q")
-        numbers = pd.to_numeric(words, errors="coerce").fillna(words.map(month_number)).to_numpy()
+        words = np.array([month_number(cell.lower().strip(".")) for cell in month.cells])
+        numbers = np.where(words > 0, words, part_values["month"])
         part_values["month"] = numbers if month is _named(columns, "month") else 3 * numbers - 2
     times = calendar_days(*(part_values.get(part, 1) for part in ["year", "month", "day"]))
     for part, seconds in [("hour", 3600), ("minute", 60), ("second", 1)]:
@@ -151,9 +151,9 @@ def _at_midnight(times: Times) -> bool:
 
 
 def _plain_numbers(column: Column) -> NDArray[np.float64]:
-    cells = np.array([cell.replace(",", ".") for cell in column.cells], dtype=object)
+    cells = np.array([cell.replace(",", ".").lstrip("Qq") for cell in column.cells], dtype=object)
     values = np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=np.float64)
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) < 1e19, values, np.nan)  # nothing larger can be a time
 
 
 def _duration(seconds: NDArray[np.float64]) -> NDArray[np.timedelta64]:
