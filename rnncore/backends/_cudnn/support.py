@@ -1,0 +1,69 @@
+"""Whether cuDNN can run here, and what it cannot do anywhere."""
+
+from functools import cache
+from typing import Any
+
+from ... import devices
+from ...errors import BackendUnavailable
+from .._contract import Cell, Request
+from .library import CudnnError, Resource, call, functions
+
+MOST_STEPS = 65_535
+_INSTALL = (
+    'Run `pip install "rnncore[cuda13]"`, or "rnncore[cuda12]" if `nvidia-smi` shows CUDA 12.'
+)
+
+
+def why_unavailable() -> str | None:
+    """What stops cuDNN from running on this machine, and the remedy. None if nothing does."""
+    return devices.why_no_gpu() or _why_cudnn_cannot_start()
+
+
+def why_unsupported(cell: Cell, needs_trace: bool) -> str | None:
+    if cell == "gru_reset_before":
+        return 'cuDNN has no GRU with reset_after=False. Use backend="cupy".'
+    if needs_trace:
+        return 'cuDNN does not show its gates, so it cannot make a trace. Use backend="cupy".'
+    return None
+
+
+def why_refused(request: Request) -> str | None:
+    """`why_unsupported`, and the limits that depend on the arrays."""
+    if len(request.x) > MOST_STEPS:
+        return (
+            f"cuDNN takes at most {MOST_STEPS:,} steps, got {len(request.x):,}. "
+            'Feed the sequence in parts, passing the state on, or use backend="cupy".'
+        )
+    # An older GPU would compute in float32 without a word, and pass for TF32 in a comparison.
+    device: Any = request.x.device
+    if request.precision == "tf32" and (capability := int(device.compute_capability)) < 80:
+        return (
+            f"TF32 needs compute capability 8.0 or later, and this GPU has {capability / 10}. "
+            "Use float32 or float16."
+        )
+    return why_unsupported(request.cell, request.needs_trace)
+
+
+def version() -> str:
+    """The version of the library that was loaded, such as "9.19.0"."""
+    try:
+        number = functions()["GetVersion"]()
+    except OSError as error:
+        raise BackendUnavailable(f"cuDNN 9 could not be loaded ({error}). {_INSTALL}") from error
+    return f"{number // 10_000}.{number // 100 % 100}.{number % 100}"
+
+
+@cache
+def _why_cudnn_cannot_start() -> str | None:
+    try:
+        version()
+        Resource()
+        call("AdvVersionCheck")  # loads the part that holds the RNNs
+    except CudnnError as error:
+        return (
+            f"cuDNN {version()} did not start; it may not match this GPU or its driver. "
+            f"{_INSTALL} ({error})"
+        )
+    except BackendUnavailable as error:
+        return str(error)
+    return None
