@@ -54,6 +54,7 @@ def test_the_name_and_the_given_options_are_recorded():
         (b"date,sales\n", {}, "no numbers"),
         (b"# only a comment\n", {}, "no numbers"),
         (b"date,shop\n2024-01-01,x\n2024-01-02,y\n", {}, "no column of numbers"),
+        (b"Hello there.\nThis is page 3 of a story.\nIt goes on.\n", {}, "sentences"),
         (bytes(range(256)) * 4, {}, "binary"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01\x00", {}, "binary"),
         (b"PK\x03\x04", {}, "Excel.*Save the table as CSV"),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rnncore.data._tables._cells import Column, counted, shorten
 from rnncore.data._tables._dates import Times
 from rnncore.data._tables._grid import split_text
+from rnncore.data._tables._header import TIME_NAME
 from rnncore.data._tables._layout import find_columns
 from rnncore.data._tables._numbers import is_numeric, read_numbers
 from rnncore.data._tables._review import review_times, review_values
@@ -34,6 +35,9 @@ def assemble(
         order = np.searchsorted(in_file_order, rows)
         values, times = values[order], _in_coarse_unit(times[order])
         notes += review_times(times)
+    elif len(columns) > 1 and TIME_NAME.fullmatch(columns[0].name) and _falls(values[:, 0]):
+        notes.append(f"Column {columns[0].name!r} counts down, so the rows were reversed.")
+        values = values[::-1].copy()
     for column, series in zip(columns, values.T, strict=True):
         notes += review_values(column.name, series)
     return [column.name for column in columns], values, times
@@ -84,6 +88,10 @@ def _rows_by_time(times: Times, lines: NDArray[np.int64], notes: list[str]) -> N
         return rows[::-1]
     notes.append("The rows were out of order, so they were sorted by time.")
     return rows[np.argsort(times[rows], kind="stable")]
+
+
+def _falls(values: NDArray[np.float64]) -> bool:
+    return len(values) > 1 and bool((values[1:] < values[:-1]).all())
 
 
 def _in_coarse_unit(times: Times) -> Times:

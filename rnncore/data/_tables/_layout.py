@@ -104,6 +104,10 @@ def _typical_shape(grid: Grid) -> Shape:
             kinds[index] = kind
     if not kinds:
         raise DataError("The file has no column of numbers: every column is mostly text.")
+    if grid.separator == WHITESPACE and 2 * len(kinds) < width:
+        alike = sum(len(row) == width for row in rows)
+        if 2 * alike < len(sample):
+            raise DataError("The file holds sentences, not columns of numbers. Use a CSV file.")
     return Shape(width, kinds)
 
 
