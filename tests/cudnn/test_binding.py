@@ -1,0 +1,103 @@
+"""The ctypes declarations, and finding the library or saying why not."""
+
+import ctypes
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import rnncore as rc
+from rnncore import devices
+from rnncore.backends import _cudnn
+from rnncore.backends._cudnn import api, library, support
+
+from . import headers
+from .headers import needs_wheel
+
+ROOT = Path(__file__).parents[2]
+
+
+@needs_wheel
+@pytest.mark.parametrize("name", api.SIGNATURES)
+def test_signature_matches_the_header(name):
+    result, parameters = headers.declaration(name)
+    assert api.SIGNATURES[name] == (result, *parameters.values())
+    function = library.functions()[name]
+    assert (function.restype, *function.argtypes) == api.SIGNATURES[name]
+
+
+@needs_wheel
+def test_constants_match_the_headers():
+    ours = {name: value for name, value in vars(api).items() if type(value) is int}
+    assert "FMA_MATH" in ours
+    assert ours == {name: headers.constant(name) for name in ours}
+
+
+@needs_wheel
+def test_version_is_the_headers():
+    parts = (headers.constant(part) for part in ("MAJOR", "MINOR", "PATCHLEVEL"))
+    assert _cudnn.version() == ".".join(map(str, parts))
+
+
+@needs_wheel
+def test_a_failed_call_says_what_and_why():
+    with pytest.raises(library.CudnnError, match=r"cudnnSetStream .*BAD_PARAM.* \(2\d\d\d\)\. \w"):
+        library.call("SetStream", None, None)
+
+
+def test_importing_loads_neither_cupy_nor_cudnn():
+    code = (
+        "import sys; sys.modules.update(cupy=None, nvidia=None, cuda=None)\n"
+        "from rnncore.backends import _cudnn\n"
+        "assert not _cudnn.library.load.cache_info().misses\n"
+        "assert 'CuPy is not installed' in _cudnn.why_unavailable()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+def test_a_missing_library_comes_with_the_remedy(monkeypatch, tmp_path):
+    monkeypatch.setattr(devices, "why_no_gpu", lambda: None)
+    monkeypatch.setattr(library, "_candidates", lambda: [str(tmp_path / "libcudnn.so.9")])
+    monkeypatch.setattr(support, "functions", library.load.__wrapped__)
+    monkeypatch.setattr(
+        support, "_why_cudnn_cannot_start", support._why_cudnn_cannot_start.__wrapped__
+    )
+    assert "could not be loaded" in _cudnn.why_unavailable()
+    with pytest.raises(rc.BackendUnavailable, match="pip install"):
+        _cudnn.version()
+
+
+@pytest.mark.parametrize(
+    ("platform", "file"), [("linux", "lib/libcudnn.so.9"), ("win32", "bin/cudnn64_9.dll")]
+)
+def test_search_order(monkeypatch, tmp_path, platform, file):
+    in_wheel, cublas = tmp_path / "cudnn" / file, tmp_path / "cu13/bin/x86_64"
+    in_wheel.parent.mkdir(parents=True)
+    in_wheel.touch()
+    cublas.mkdir(parents=True)
+    spec = SimpleNamespace(submodule_search_locations=[str(tmp_path / "cudnn")])
+    finder = SimpleNamespace(load_nvidia_dynamic_lib=lambda _: SimpleNamespace(abs_path="found"))
+    environment, tried = {}, []
+
+    def refuse(path, winmode):
+        tried.append(path)
+        raise OSError(f"no {path}")
+
+    monkeypatch.setattr(ctypes, "CDLL", refuse)
+    monkeypatch.setattr(library, "find_spec", lambda _: spec)
+    monkeypatch.setattr(library, "import_module", lambda _: finder)
+    monkeypatch.setattr(library, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(library, "os", SimpleNamespace(environ=environment, pathsep=";"))
+    with pytest.raises(OSError, match="no found"):
+        library.load.__wrapped__()
+    assert tried == ["found", str(in_wheel), in_wheel.name]
+    on_path = environment.get("PATH", "").split(";")
+    assert (str(in_wheel.parent) in on_path) == (str(cublas) in on_path) == (platform == "win32")
+
+
+def test_what_cudnn_lacks_is_named():
+    assert "reset_after=False" in _cudnn.why_unsupported("gru_reset_before", needs_trace=False)
+    assert "trace" in _cudnn.why_unsupported("lstm", needs_trace=True)
+    assert not any(_cudnn.why_unsupported(cell, False) for cell in ("tanh", "relu", "gru", "lstm"))
