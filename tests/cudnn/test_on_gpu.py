@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from cases import TOLERANCE as AGREEMENT
 from cases import assert_all_close, numerical_slope
 
 from rnncore import BackendUnavailable, devices
@@ -19,9 +20,9 @@ LARGE = {"steps": 100, "batch": 32, "inputs": 64, "hidden": 128}  # enough for t
 
 
 @pytest.fixture(autouse=True)
-def _needs_cudnn():
+def _needs_cudnn(request):
     if reason := _cudnn.why_unavailable():
-        pytest.skip(reason)
+        (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)(reason)
 
 
 def has_tf32():
@@ -38,7 +39,7 @@ def forward_error(case):
 def test_matches_numpy(cell, precision):
     for options in option_grid():
         case = problem(cell, precision, **options)
-        assert_all_close(case.actual(), case.expected(), TOLERANCE[precision])
+        assert_all_close(case.actual(), case.expected(), AGREEMENT[precision])
 
 
 @every_cell
@@ -92,7 +93,7 @@ def test_small_h_matches_standard(monkeypatch, cell, training, hidden):
     monkeypatch.setattr(compute, "_algorithms", lambda job: algorithms)
     small_h = case.actual()
     assert algorithms.pop(0) == api.RNN_ALGO_PERSIST_STATIC_SMALL_H, "this GPU refused SMALL_H"
-    assert_all_close(small_h, case.actual(), TOLERANCE["float32"])
+    assert_all_close(small_h, case.actual(), AGREEMENT["float32"])
 
 
 def test_many_forwards_then_their_backwards_on_other_threads():
@@ -112,6 +113,7 @@ def test_runs_on_the_current_stream():
     assert_all_close(results, case.expected(), TOLERANCE["float64"])
 
 
+@pytest.mark.filterwarnings("ignore:cupyx.allow_synchronize")
 def test_nothing_is_read_back_to_the_host():
     from cupyx import allow_synchronize
 

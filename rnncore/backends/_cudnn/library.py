@@ -85,7 +85,7 @@ def _candidates() -> Iterator[str]:
     # NVIDIA's own finder also knows conda, CUDNN_PATH, and a copy that PyTorch has loaded: two
     # versions in one process would mix their parts. Before 1.7 it does not know cuDNN.
     found = None
-    with suppress(ImportError, RuntimeError, ValueError, KeyError):
+    with suppress(Exception):  # each of its versions fails in its own way
         found = import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cudnn").abs_path
     if found:
         yield found

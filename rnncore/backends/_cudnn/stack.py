@@ -9,7 +9,7 @@ from ... import devices
 from ...devices import Array
 from ...errors import BackendUnavailable
 from .._contract import Gradients, Request, Result, State
-from .._stack import _dropout_scale
+from .._cupy.dropout import dropout_scale
 from . import compute, weights
 from .descriptors import PRECISIONS, Network
 from .support import why_refused
@@ -79,7 +79,7 @@ def _run_with_dropout(request: Request) -> Result:
     layers = [slice(k, k + step) for k in range(0, len(request.weights), step)]
     x, scales, results = request.x, list[Array | None](), list[Result]()
     for passes in layers:
-        scales.append(_dropout_scale(x, request.dropout, rng) if results else None)
+        scales.append(dropout_scale(x, request.dropout, rng) if results else None)
         one_layer = replace(
             request,
             weights=request.weights[passes],

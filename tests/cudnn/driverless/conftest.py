@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from rnncore import devices
-from rnncore.backends._cudnn import compute, descriptors, library, weights
+from rnncore.backends._cudnn import compute, descriptors, library, stack, weights
+from rnncore.backends._stack import _dropout_scale
 
 from .. import headers
 from . import host_cupy
@@ -59,6 +60,7 @@ def cudnn(monkeypatch):
     assert os.environ.get("CUDA_VISIBLE_DEVICES") == "-1", "run these through test_driverless.py"
     monkeypatch.setitem(sys.modules, "cupy", host_cupy)
     monkeypatch.setattr(devices, "why_no_gpu", lambda: None)
+    monkeypatch.setattr(stack, "dropout_scale", _dropout_scale)  # the kernel has its own tests
     cudnn = Cudnn(monkeypatch)
 
     def create(call):
