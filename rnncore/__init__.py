@@ -1,19 +1,47 @@
-"""RNN Lab's engine."""
+"""RNN Lab's engine: train small recurrent networks and see how they work.
 
-from . import nn, optim
+import rnncore as rc
+
+run = rc.train("flipflop", cell="gru", hidden_size=16, seed=0)
+rc.plots.trajectories(rc.analysis.Replay(run).frame()).show()
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from . import analysis, data, nn, optim
 from ._version import __version__
 from .autograd import Tensor, no_grad, tensor
-from .errors import BackendUnavailable, DataError, FormatError, SettingsError
+from .errors import AmbiguousData, BackendUnavailable, DataError, FormatError, SettingsError
+from .training import Run, Settings, load, train
+
+if TYPE_CHECKING:
+    from . import plots
 
 __all__ = [
+    "AmbiguousData",
     "BackendUnavailable",
     "DataError",
     "FormatError",
+    "Run",
+    "Settings",
     "SettingsError",
     "Tensor",
     "__version__",
+    "analysis",
+    "data",
+    "load",
     "nn",
     "no_grad",
     "optim",
+    "plots",
     "tensor",
+    "train",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "plots":  # on first use, so that the engine runs without Plotly
+        return importlib.import_module(".plots", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,49 @@
+"""How commands report."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from ..errors import AmbiguousData, BackendUnavailable
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Bad input ends in one sentence and exit status 1, not in a traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(
+                f"Note: {message}", err=True
+            )
+            yield
+    except AmbiguousData as error:
+        flags = [
+            f"{_flag(error.option, value)} for {what}" for what, value in error.choices.items()
+        ]
+        raise click.ClickException(f"{error}\nHere, add {', or '.join(flags)}.") from error
+    except (ValueError, OSError, BackendUnavailable) as error:
+        raise click.ClickException(str(error)) from error
+
+
+def _flag(option: str, value: str | bool) -> str:
+    if isinstance(value, bool):
+        return f"--{option}" if value else f"--no-{option}"
+    return f'--{option} "{value}"'
+
+
+def echo_json(report: dict[str, Any]) -> None:
+    click.echo(json.dumps(_finite(report), indent=2, allow_nan=False))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

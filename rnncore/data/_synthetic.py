@@ -1,0 +1,135 @@
+"""Classic tasks whose sequences are generated afresh for every batch."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._checks import whole_number
+from ..devices import Array
+from ._task import Batch, Task
+
+MAX_LENGTH = 2000
+
+
+class Synthetic(Task):
+    @property
+    def options(self) -> dict[str, int]:
+        """The constructor's arguments."""
+        return {"length": self.length}
+
+    @cached_property
+    def validation(self) -> Batch:
+        return self.sample(128, _held_out_rng(1))
+
+    @cached_property
+    def test(self) -> Batch:
+        return self.sample(1024, _held_out_rng(2))
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value}" for name, value in self.options.items())
+        return f"{type(self).__name__}({options})"
+
+
+def _held_out_rng(stream: int) -> np.random.Generator:
+    """The same for every run, so that scores compare. No training seed gives this stream."""
+    return np.random.default_rng(np.random.SeedSequence(0, spawn_key=(stream,)))
+
+
+class FlipFlop(Synthetic):
+    """Each channel pulses ±1 at step 0, then with probability 0.1. The target is its last pulse."""
+
+    name = "flipflop"
+    baseline_name = "repeat the input"
+
+    def __init__(self, bits: int = 3, length: int = 50) -> None:
+        self.bits = whole_number("bits", bits, 1, 8)
+        self.length = whole_number("length", length, 2, MAX_LENGTH)
+        self.input_names = self.output_names = [f"bit {k + 1}" for k in range(bits)]
+        self.title = f"{bits}-bit flip-flop"
+        self.description = (
+            "Each input sends an occasional pulse, up or down. The network must hold each one's "
+            f"last pulse, so it needs {2**bits} different memories."
+        )
+
+    @property
+    def options(self) -> dict[str, int]:
+        return {"bits": self.bits, **super().options}
+
+    def sample(self, size: int, rng: np.random.Generator) -> Batch:
+        shape = (self.length, size, self.bits)
+        pulsed = rng.random(shape) < 0.1
+        pulsed[0] = True  # otherwise "no pulse yet" is a third value to remember
+        x = pulsed * np.where(rng.random(shape) < 0.5, -1.0, 1.0)
+        last_pulse = np.maximum.accumulate(pulsed * np.arange(self.length)[:, None, None])
+        return Batch(x, np.take_along_axis(x, last_pulse, axis=0))
+
+    def baseline(self, batch: Batch) -> Array:
+        return batch.x  # the best that can be done without memory
+
+    def score(self, predictions: Array, batch: Batch) -> dict[str, float]:
+        accuracy = float(np.mean((predictions > 0) == (batch.y > 0)))
+        return {"accuracy": accuracy, **super().score(predictions, batch)}
+
+
+class Adding(Synthetic):
+    """Values are uniform in [0, 1]. One in each half is marked; the last target is their sum."""
+
+    name = "adding"
+    title = "Adding problem"
+    description = (
+        "Two numbers in a long stream are marked. At the last step the network must give their "
+        "sum. Gated cells learn it; a plain RNN's gradients fade before they reach the marks."
+    )
+    baseline_name = "always answer 1"
+    input_names = ("value", "marker")
+    output_names = ("sum",)
+    defaults: Mapping[str, Any] = {"batch_size": 64}
+
+    def __init__(self, length: int = 100) -> None:
+        self.length = whole_number("length", length, 2, MAX_LENGTH)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Batch:
+        values, markers = rng.random((self.length, size)), np.zeros((self.length, size))
+        half = self.length // 2
+        markers[
+            rng.integers([[0], [half]], [[half], [self.length]], (2, size)), np.arange(size)
+        ] = 1
+        running_sum = np.cumsum(values * markers, axis=0)[..., None]
+        mask = np.zeros(running_sum.shape, bool)
+        mask[-1] = True
+        return Batch(np.stack([values, markers], axis=-1), running_sum, mask)
+
+    def baseline(self, batch: Batch) -> Array:
+        return np.ones_like(batch.y)
+
+
+class Sine(Synthetic):
+    """Predict the next value of a sine wave with a random phase and a period of 8 to 32 steps."""
+
+    name = "sine"
+    title = "Sine wave"
+    description = (
+        "Predict the next value of a wave. Each wave has its own frequency, which the network "
+        "must work out from the first few steps and then remember."
+    )
+    baseline_name = "repeat the last value"
+    input_names = ("value",)
+    output_names = ("next value",)
+    predicts_next = True
+    defaults: Mapping[str, Any] = {"steps": 1000}
+    _UNSCORED_STEPS = 4  # a frequency cannot be known from the first values
+
+    def __init__(self, length: int = 50) -> None:
+        self.length = whole_number("length", length, self._UNSCORED_STEPS + 1, MAX_LENGTH)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Batch:
+        period, phase = rng.uniform(8, 32, size), rng.random(size)
+        wave = np.sin(2 * np.pi * (np.arange(self.length + 1)[:, None] / period + phase))[..., None]
+        mask = np.ones(wave[1:].shape, bool)
+        mask[: self._UNSCORED_STEPS] = False
+        return Batch(wave[:-1], wave[1:], mask)
+
+    def baseline(self, batch: Batch) -> Array:
+        return batch.x

@@ -1,0 +1,48 @@
+import numpy as np
+import plotly.graph_objects as go
+
+from ..analysis import Backtest
+from ..devices import Array
+from ._style import BLUE, GREY, VERMILION, axis, figure, line, literal
+
+_MOST_POINTS = 4000
+
+
+def forecast(backtest: Backtest) -> go.Figure:
+    """The series with its three periods, the test predictions, and the forecast past its end."""
+    times, horizon = backtest.times, len(backtest.forecast)
+    actual = _extremes(backtest.values)
+    tested = backtest.test_start + _extremes(backtest.predictions[backtest.test_start :])
+    predicted = f"predicted {horizon} step{'s' * (horizon > 1)} earlier"
+    result = figure(
+        [
+            line("actual", times[actual], backtest.values[actual], GREY, 1.5),
+            line(predicted, times[tested], backtest.predictions[tested], BLUE),
+            line("forecast", backtest.future_times, backtest.forecast, VERMILION, 2.5)
+            | {"mode": "lines+markers", "marker": {"size": 8 if horizon < 4 else 4}},
+        ],
+        xaxis=axis("" if times.dtype.kind == "M" else "row"),
+        yaxis=axis(literal(backtest.name)),
+    )
+    edges = times[[0, backtest.validation_start, backtest.test_start, -1]]
+    edges = edges.astype(str) if times.dtype.kind == "M" else edges
+    for k, period in enumerate(("training", "validation", "test")):
+        result.add_shape(
+            {"type": "rect", "x0": edges[k], "x1": edges[k + 1], "yref": "paper", "y0": 0, "y1": 1},
+            label={"text": period, "textposition": "top left"},
+            fillcolor=f"rgba(128,128,128,{0.07 * k})",
+            line_width=0,
+            layer="below",
+        )
+    return result
+
+
+def _extremes(values: Array) -> Array:
+    """The rows to draw: all, or each stretch's lowest and highest, so that no spike is lost."""
+    if len(values) <= _MOST_POINTS:
+        return np.arange(len(values))
+    width = -(-2 * len(values) // _MOST_POINTS)
+    stretches = np.pad(values, (0, -len(values) % width), constant_values=np.nan).reshape(-1, width)
+    lowest = np.nan_to_num(stretches, nan=np.inf).argmin(axis=1)
+    highest = np.nan_to_num(stretches, nan=-np.inf).argmax(axis=1)
+    return np.unique(width * np.arange(len(stretches)) + np.stack([lowest, highest]))

@@ -1,0 +1,54 @@
+import numpy as np
+import plotly.graph_objects as go
+
+from ..training import Run
+from ._style import BLUE, GREY, VERMILION, axis, cursor, figure, line
+
+_MOST_POINTS = 500
+
+
+def loss(run: Run, step: int | None = None) -> go.Figure:
+    """Training and validation loss beside the baseline's, with a cursor at `step`."""
+    task, history, snapshots = run.task, run.history, run.snapshots
+    last = max(run.settings.steps, len(history))
+    baseline = task.loss(task.baseline(task.validation), task.validation)
+    spread = np.geomspace(1, last, _MOST_POINTS).astype(int) - 1
+    shown = np.unique(np.minimum(spread, len(history) - 1)) if len(history) else spread[:0]
+    validated = np.array([snapshot.step for snapshot in snapshots])
+    hover = "step %{customdata:,}: %{y:.3g}"
+
+    # Steps are drawn at step + 1, so that step 0 has a place on the logarithmic axis.
+    traces = [
+        line("training", shown + 1, history[shown], "rgba(86,180,233,0.7)", 1)
+        | {"customdata": shown, "hovertemplate": hover},
+        line("validation", validated + 1, [snapshot.loss for snapshot in snapshots], BLUE, 2.5)
+        | {"customdata": validated, "hovertemplate": hover}
+        | {"mode": "lines" if len(snapshots) > 1 else "markers", "marker": {"size": 10}},
+        line(f"baseline: {task.baseline_name}", [0.8, last + 1], [baseline] * 2, GREY, dash="dash")
+        | {"hovertemplate": "%{y:.3g}"},
+    ]
+    if run.status == "diverged":
+        marker = {"symbol": "x", "size": 12, "color": VERMILION}
+        worst = history[np.isfinite(history)].max(initial=baseline)
+        traces.append({"name": "diverged", "x": [run.step], "y": [worst], "marker": marker})
+    ticks = [0] + [10**power for power in range(len(str(last)))]
+    return figure(
+        traces,
+        xaxis=axis(
+            "training step",
+            type="log",
+            range=[-0.1, np.log10(last + 1) + 0.05],
+            tickvals=[tick + 1 for tick in ticks],
+            ticktext=[f"{tick:,}" for tick in ticks],
+        ),
+        yaxis=axis("loss (MSE)", type="log", **_decades(run, baseline)),
+        shapes=[] if step is None else [cursor(step + 1)],
+    )
+
+
+def _decades(run: Run, baseline: float) -> dict[str, object]:
+    """Whole powers of ten, so that the axis seldom moves while the curve grows."""
+    values = np.r_[run.history, [snapshot.loss for snapshot in run.snapshots], baseline]
+    powers = np.log10(values[np.isfinite(values) & (values > 0)])
+    low, high = (np.floor(powers.min()), powers.max()) if powers.size else (-1, 0)
+    return {"range": [min(low, high - 1), high + 0.2], "dtick": (high - low) // 6 + 1}

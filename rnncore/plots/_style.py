@@ -1,0 +1,58 @@
+"""One look for every figure, readable on light and dark and with any colour vision."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+# Okabe and Ito's palette, with grey for its black.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+SKY, PINK, YELLOW, GREY = "#56B4E9", "#CC79A7", "#F0E442", "#8A8A8A"
+CATEGORIES = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW, GREY)
+
+# Viridis without its ends, which vanish on a dark and on a light page.
+SEQUENCE = ("#46519A", "#2C728E", "#21918C", "#28AE80", "#5EC962", "#ADDC30", "#E2D518")
+
+INK = "#262730"  # the app swaps this for its theme's text colour
+FAINT = "rgba(128,128,128,0.2)"
+
+AXIS = {
+    "gridcolor": FAINT,
+    "zeroline": False,
+    "showline": False,
+    "ticks": "",
+    "automargin": True,
+    "exponentformat": "power",
+}
+
+
+def figure(traces: list[dict[str, Any]], **layout: Any) -> go.Figure:
+    common = {
+        "template": {"layout": {}},
+        "font": {"color": INK, "size": 13},
+        "margin": {"l": 8, "r": 8, "t": 32, "b": 8},
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+    }
+    return go.Figure(traces, common | layout)
+
+
+def axis(title: str = "", **options: Any) -> dict[str, Any]:
+    return AXIS | {"title": {"text": title, "standoff": 6}} | options
+
+
+def line(name: str, x: Any, y: Any, color: str, width: float = 2, **more: Any) -> dict[str, Any]:
+    style = {"color": color, "width": width, "dash": more.pop("dash", "solid")}
+    return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": style} | more
+
+
+def cursor(x: float) -> dict[str, Any]:
+    """A vertical line across the whole figure."""
+    style = {"color": INK, "width": 1.5, "dash": "dot"}
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": style}
+
+
+def literal(text: str, most: int = 40) -> str:
+    """Users' text, shortened and kept from being read as Plotly's HTML or as LaTeX."""
+    short = text if len(text) <= most else text[: most - 1] + "…"
+    return html.escape(short, quote=False).replace("$", "&#36;")

@@ -1,0 +1,8 @@
+"""Settings, the training loop, and runs."""
+
+from ._model import Model
+from ._run import Run, load, train
+from ._settings import Settings
+from ._snapshots import Snapshot
+
+__all__ = ["Model", "Run", "Settings", "Snapshot", "load", "train"]

@@ -1,0 +1,99 @@
+"""A run's file. docs/formats.md describes it; a change to it needs a new version."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import flag
+from .._version import __version__
+from ..data import Task
+from ..data._catalog import pack_task, unpack_task
+from ..devices import Array
+from ..formats._archive import File, prefixed, read_archive, reading, under, write_archive
+from ._settings import Settings, settings_for
+from ._snapshots import Snapshot
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RunState:
+    task: Task
+    settings: Settings
+    weights: dict[str, Array]
+    optimizer: dict[str, Array]
+    random_state: dict[str, Any]
+    losses: list[float]
+    snapshots: tuple[Snapshot, ...]
+    kept_step: int | None
+    diverged: bool
+
+
+def write_run(file: File, state: RunState) -> None:
+    task, task_arrays = pack_task(state.task)
+    record = {
+        "written_by": __version__,
+        "task": task,
+        "settings": asdict(state.settings),
+        "random_state": state.random_state,
+        "snapshots": [
+            {"step": s.step, "loss": s.loss, "scores": s.scores} for s in state.snapshots
+        ],
+        "kept_step": state.kept_step,
+        "diverged": state.diverged,
+    }
+    replay = {name: np.stack([s.weights[name] for s in state.snapshots]) for name in state.weights}
+    arrays = {
+        "history": np.array(state.losses),
+        **prefixed("weights", state.weights),
+        **prefixed("snapshots", replay),
+        **prefixed("optimizer", state.optimizer),
+        **prefixed("task", task_arrays),
+    }
+    write_archive(file, "run", _VERSION, record, arrays)
+
+
+def read_run(file: File | bytes) -> RunState:
+    record, arrays = read_archive(file, "run", _VERSION)
+    with reading("run"):
+        task = unpack_task(record["task"], under("task", arrays))
+        replay = under("snapshots", arrays)
+        score_names = task.score(task.baseline(task.validation), task.validation)
+        snapshots = tuple(
+            Snapshot(
+                int(entry["step"]),
+                float(entry["loss"]),
+                {name: float(entry["scores"][name]) for name in score_names},
+                {
+                    name: stacked[k].astype(record["settings"]["dtype"])
+                    for name, stacked in replay.items()
+                },
+            )
+            for k, entry in enumerate(record["snapshots"])
+        )
+        state = RunState(
+            task,
+            settings_for(task, record["settings"]),
+            under("weights", arrays),
+            under("optimizer", arrays),
+            record["random_state"],
+            arrays["history"].astype(float).ravel().tolist(),
+            snapshots,
+            record["kept_step"],
+            flag("diverged", record["diverged"]),
+        )
+        _require_consistent(state)
+        return state
+
+
+def _require_consistent(state: RunState) -> None:
+    steps = [snapshot.step for snapshot in state.snapshots]
+    in_order = steps[0] == 0 and steps == sorted(set(steps)) and steps[-1] <= len(state.losses)
+    if not in_order or state.kept_step not in (None, *steps):
+        raise ValueError("its snapshots do not match its history")
+    shapes = {name: array.shape for name, array in state.weights.items()}
+    if shapes != {name: array.shape for name, array in state.snapshots[0].weights.items()}:
+        raise ValueError("its snapshots do not fit its model")
+    if not all(np.isfinite(snapshot.loss) for snapshot in state.snapshots):
+        raise ValueError("a snapshot's loss is not a number")

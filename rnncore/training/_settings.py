@@ -1,0 +1,137 @@
+"""Every training setting with its default, limits and help, for Python, the CLI and the app."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .. import backends
+from .._checks import flag, one_of, real_number, whole_number
+from ..data import Task
+from ..errors import SettingsError
+
+MAX_PARAMETERS = 1_000_000  # a run keeps about a hundred snapshots of them
+MAX_STEP_BYTES = 2 * 2**30
+MAX_STEPS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What one setting may be."""
+
+    kind: type
+    help: str
+    choices: tuple[str, ...] = ()
+    least: float = 0
+    most: float = 0
+
+    def check(self, name: str, value: Any) -> Any:
+        try:
+            if self.kind is str:
+                return one_of(name, value, self.choices)
+            if self.kind is bool:
+                return flag(name, value)
+            if self.kind is int:
+                return whole_number(name, value, int(self.least), self.most)
+            return real_number(name, value, self.least, self.most)
+        except (TypeError, ValueError) as error:
+            raise SettingsError(str(error)) from None
+
+    def parse(self, name: str, text: str) -> Any:
+        """Check a value that came as text, as in a URL."""
+        try:
+            truth = {"true": True, "false": False}
+            value = truth[text.lower()] if self.kind is bool else self.kind(text)
+        except (KeyError, ValueError):
+            value = text
+        return self.check(name, value)
+
+
+def _setting(default: Any, help: str, *choices: str, least: float = 0, most: float = 0) -> Any:
+    return field(
+        default=default, metadata={"rule": Rule(type(default), help, choices, least, most)}
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How a run is built and trained. A task may have other defaults than these."""
+
+    cell: str = _setting(
+        "gru",
+        "The recurrent cell. GRU and LSTM have gates; rnn (tanh) and relu have none.",
+        *("rnn", "relu", "gru", "lstm"),
+    )
+    hidden_size: int = _setting(16, "Numbers in each layer's hidden state.", least=1, most=512)
+    lr: float = _setting(
+        0.02, "The size of a weight update. Too low crawls; too high overshoots.", most=10**9
+    )
+    num_layers: int = _setting(1, "Recurrent layers, each reading the one below.", least=1, most=8)
+    bidirectional: bool = _setting(False, "Also read each sequence from its end to its start.")
+    dropout: float = _setting(
+        0.0, "The share of values zeroed between layers in training. Needs two layers.", most=1
+    )
+    steps: int = _setting(1500, "Weight updates to make, one per batch.", least=1, most=MAX_STEPS)
+    batch_size: int = _setting(32, "Sequences in a batch.", least=1, most=4096)
+    optimizer: str = _setting(
+        "adam", "Adam scales each weight's step; SGD follows the raw gradient.", "adam", "sgd"
+    )
+    schedule: str = _setting(
+        "cosine", "Cosine eases the rate down to 1% by the last step.", "cosine", "constant"
+    )
+    clip: float = _setting(1.0, "The largest gradient norm allowed. 0 is no limit.", most=10**9)
+    keep_best: bool = _setting(
+        False, "End with the snapshot that did best on validation data, not the last one."
+    )
+    dtype: str = _setting("float32", "The precision of every number.", "float32", "float64")
+    backend: str = _setting(
+        "auto", "The code that runs the recurrence. auto is the fastest CPU one.", *backends.NAMES
+    )
+    seed: int = _setting(0, "Fixes the starting weights and the batches.", most=2**32 - 1)
+
+    def __post_init__(self) -> None:
+        for name, rule in RULES.items():
+            object.__setattr__(self, name, rule.check(name, getattr(self, name)))
+
+
+RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
+
+
+def settings_for(task: Task, chosen: Mapping[str, Any]) -> Settings:
+    """The task's defaults with `chosen` on top, refused if they cannot make an honest run."""
+    for name in chosen:
+        if name not in RULES:
+            close = difflib.get_close_matches(name, RULES, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(RULES)}."
+            raise SettingsError(f"There is no setting {name!r}. {hint}")
+    settings = Settings(**{**task.defaults, **chosen})
+    if settings.bidirectional and task.predicts_next:
+        raise SettingsError(
+            "This task predicts the next step, and a bidirectional network has already read that "
+            "step from the other end. It would score well by copying the answer and fail on the "
+            "real future. Use one direction."
+        )
+    _require_modest_size(task, settings)
+    return settings
+
+
+def _require_modest_size(task: Task, settings: Settings) -> None:
+    """Refuse before anything is allocated."""
+    gates, units = {"gru": 3, "lstm": 4}.get(settings.cell, 1), settings.hidden_size
+    width = units * (1 + settings.bidirectional)
+    inputs = task.input_size + (settings.num_layers - 1) * width
+    parameters = gates * width * (inputs + settings.num_layers * (units + 2))
+    parameters += (width + 1) * task.output_size
+    if parameters > MAX_PARAMETERS:
+        raise SettingsError(
+            f"This model would have {parameters:,} parameters, above the limit of "
+            f"{MAX_PARAMETERS:,} for a run. Use fewer hidden units or layers."
+        )
+    # Roughly what a backward pass keeps for each step of each sequence.
+    values = (2 * gates + 6) * width * settings.num_layers + 10 * task.output_size
+    size = values * task.length * settings.batch_size * (4 if settings.dtype == "float32" else 8)
+    if size > MAX_STEP_BYTES:
+        raise SettingsError(
+            f"One training step would need about {size / 2**30:.1f} GB, above the limit of "
+            f"{MAX_STEP_BYTES >> 30} GB. Use a smaller batch, model or sequence length."
+        )
