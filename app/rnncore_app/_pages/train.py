@@ -1,0 +1,91 @@
+"""Train a network and watch its hidden state form."""
+
+from collections.abc import Hashable
+
+import streamlit as st
+
+import rnncore as rc
+
+from .._job import Job, warm_up
+from .._text import problem
+from .._train import charts, choices, controls, files, player
+from .._train.lab import FILE, SAVED, Lab, current_lab
+
+
+def show() -> None:
+    st.set_page_config(page_title="Train · RNN Lab")
+    lab = current_lab()
+    choices.read_url(lab)
+    with st.sidebar:
+        st.header("RNN Lab", anchor=False)
+        controls.choose_task(lab)
+        controls.choose_network()
+        files.offer_upload(lab)
+    choices.write_url()
+
+    # One container for all messages, so that what follows keeps its place and its camera.
+    with st.container():
+        while lab.notices:
+            problem(*lab.notices.pop(0))
+        plan = _plan(lab)
+        if plan is None:
+            return
+        job = player.job_for(lab, plan)
+        running = job.running  # read once: the whole page must agree on it
+        _introduce(job.run.task)
+        _warn(job, plan, running)
+    buttons, timeline = st.columns([6, 5], gap="medium", vertical_alignment="center")
+    with buttons:
+        player.buttons(lab, plan, job, running)
+    charts.show(job, running, timeline.container(height=66, border=False))
+    if isinstance(job.run.task, rc.data.Forecast):
+        charts.show_forecast(job, running)
+        files.describe_table(job.run.task)
+    files.offer_run(job)
+    warm_up(plan.untrained.settings.cell, plan.untrained.settings.dtype)
+
+
+def _plan(lab: Lab) -> player.Plan | None:
+    """What the controls ask for, or None after saying why it cannot be had."""
+    state = st.session_state
+    slot: Hashable = state.task
+    try:
+        if state.task == SAVED and lab.saved:
+            task = lab.saved.task
+        elif state.task == FILE:
+            table = files.uploaded_table(lab)
+            if table is None:
+                return None
+            slot, task = (table, state.target), lab.forecast(table, state.target, state.horizon)
+        else:
+            size = "horizon" if "horizon" in choices.defaults(state.task) else "length"
+            task = choices.built_in_task(state.task, **{size: state[size]})
+        return player.Plan(slot, rc.Run(task, **choices.settings()))
+    except (rc.DataError, rc.SettingsError, rc.BackendUnavailable) as error:
+        problem("That cannot be trained.", error)
+        return None
+
+
+def _introduce(task: rc.data.Task) -> None:
+    with st.container(gap="xxsmall"):
+        if isinstance(task, rc.data.Forecast) and task.name not in rc.data.TASKS:
+            st.subheader("Your own data", anchor=False)
+            rows = f"{len(task.table.values):,} rows"
+            st.text(f"Forecasting “{task.target}” in {task.table.source or 'a table'} ({rows}).")
+        else:
+            st.subheader(task.title, anchor=False)
+            st.markdown(task.description)
+
+
+def _warn(job: Job, plan: player.Plan, running: bool) -> None:
+    if job.failure:
+        problem("Training stopped unexpectedly.", job.failure)
+    if job.run.status == "diverged" and not running:
+        st.warning(job.run.message, icon=":material/trending_up:")
+    if not plan.matches(job):
+        over = job.run.status in ("finished", "diverged")
+        st.info(
+            "This run still uses the settings that it started with. "
+            f"**{'Train' if over else 'Reset'}** replaces it with one that uses the new ones.",
+            icon=":material/tune:",
+        )

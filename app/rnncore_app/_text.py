@@ -1,0 +1,26 @@
+"""Words on the page. Streamlit reads most strings as Markdown, so users' text goes to st.text."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+
+def problem(headline: str, cause: object) -> None:
+    """An error whose cause may quote a file or a link."""
+    with st.container(border=True, gap="xsmall"):
+        st.error(headline, icon=":material/error:")
+        st.text(str(cause))
+
+
+def scores_beside_baselines(scores: Mapping[str, float], baselines: Mapping[str, float]) -> str:
+    return " · ".join(
+        f"{name if name == 'accuracy' else name.upper()} **{_score(name, value)}** "
+        f":gray[against {_score(name, baselines[name])}]"
+        for name, value in scores.items()
+    )
+
+
+def _score(name: str, value: float) -> str:
+    if name == "accuracy":
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.3g}"

@@ -1,0 +1,92 @@
+"""The values of the page's controls: their defaults, and their copy in the URL.
+
+A control's key in the session state is also its name in the URL and, for a setting, in Python.
+"""
+
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.data._forecast import MAX_HORIZON
+from rnncore.data._synthetic import MAX_LENGTH
+from rnncore.training._settings import RULES as SETTING_RULES
+from rnncore.training._settings import Rule
+
+from .lab import FILE, SAVED, Lab
+
+RULES = {
+    "task": Rule(str, "What the network must learn.", (*rc.data.TASKS, FILE)),
+    "length": Rule(int, "Steps in a sequence. Longer ones ask more of memory.", (), 5, MAX_LENGTH),
+    "horizon": Rule(int, "How many rows ahead to predict.", (), 1, MAX_HORIZON),
+    **SETTING_RULES,
+    "view": Rule(str, "How many dimensions of the hidden state to show.", ("3d", "2d")),
+    "color": Rule(str, "What a dot's colour tells.", ("target", "input", "time")),
+    "full_speed": Rule(bool, "Off, training is slowed to about 10 seconds so that you can watch."),
+}
+_VIEW_DEFAULTS = {"view": "3d", "color": "target", "full_speed": False}
+
+built_in_task = st.cache_resource(max_entries=16, show_spinner=False)(rc.data.get_task)
+
+
+@cache
+def defaults(source: str) -> dict[str, Any]:
+    """The settings that a source starts with, and its length or horizon."""
+    if source not in rc.data.TASKS:
+        return asdict(rc.Settings(**rc.data.Forecast.defaults)) | {"horizon": 1}
+    task = built_in_task(source)
+    return asdict(rc.Settings(**task.defaults)) | _size_of(task)
+
+
+def settings() -> dict[str, Any]:
+    return {name: st.session_state[name] for name in SETTING_RULES}
+
+
+def read_url(lab: Lab) -> None:
+    """Set the controls from the link that opened the page, once."""
+    if "source" in st.session_state:
+        return
+    given = {}
+    for name, text in st.query_params.items():
+        if name in RULES:
+            try:
+                given[name] = RULES[name].parse(name, text[:100])
+            except rc.SettingsError as error:
+                lab.notices.append(("Part of this link was ignored.", str(error)))
+    source = given.get("task", "flipflop")
+    start = {"task": source, "source": source, "length": 50, "horizon": 1}
+    st.session_state.update(start | _VIEW_DEFAULTS | defaults(source) | given)
+
+
+def write_url() -> None:
+    source = st.session_state.task
+    if source == SAVED:  # a link cannot carry the file
+        st.query_params.clear()
+        return
+    values = {name: st.session_state[name] for name in defaults(source) | _VIEW_DEFAULTS}
+    wanted = {"task": source} | {
+        name: str(values[name]).lower()
+        for name, usual in (defaults(source) | _VIEW_DEFAULTS).items()
+        if values[name] != usual
+    }
+    if wanted != st.query_params.to_dict():
+        st.query_params.from_dict(wanted)
+
+
+def switch_source(lab: Lab, source: str) -> None:
+    """Show a source's earlier run, or else its defaults plus the network that was being tried."""
+    state = st.session_state
+    state.task = state.source = source
+    job = lab.jobs.get(source)
+    if job and (job.run.step or source == SAVED):
+        state.update(asdict(job.run.settings) | ({} if source == SAVED else _size_of(job.run.task)))
+    else:
+        network = ("cell", "hidden_size", "num_layers", "seed")
+        state.update(defaults(source) | {name: state[name] for name in network})
+
+
+def _size_of(task: rc.data.Task) -> dict[str, int]:
+    is_series = isinstance(task, rc.data.Forecast)
+    return {"horizon": task.horizon} if is_series else {"length": task.length}

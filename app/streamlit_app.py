@@ -1,0 +1,14 @@
+"""RNN Lab. Start it with `rnncore app` or `streamlit run app/streamlit_app.py`."""
+
+import streamlit as st
+
+from rnncore_app._pages import guide, train
+
+st.set_page_config(page_icon=":material/deployed_code:", layout="wide")
+st.navigation(
+    [
+        st.Page(train.show, title="Train", icon=":material/play_circle:", default=True),
+        st.Page(guide.show, title="How it works", icon=":material/menu_book:", url_path="guide"),
+    ],
+    position="top",
+).run()
