@@ -38,6 +38,10 @@ def make_layer(cell, input_size=3, hidden_size=4, **options):
     return getattr(nn, kind)(input_size, hidden_size, **({"seed": 0} | fixed | options))
 
 
+def leaf(values, layer):
+    return rc.tensor(values, layer.dtype, requires_grad=True, device=layer.device)
+
+
 def parts(state):
     return list(state) if isinstance(state, tuple) else [state]
 
@@ -63,17 +67,24 @@ class Case:
 
     def run(self, layer):
         """Every output and every gradient, by name."""
-        x = rc.tensor(self.x, layer.dtype, requires_grad=True)
-        state = [rc.tensor(part, layer.dtype, requires_grad=True) for part in self.state or []]
+        x = leaf(self.x, layer)
+        state = [leaf(part, layer) for part in self.state or []]
         y, last = layer(x, whole(state) if state else None, lengths=self.lengths)
         outputs = [y, *parts(last)]
         self.loss(outputs).backward()
         leaves = {"x": x, **dict(zip(["h0", "c0"], state, strict=False))}
         leaves |= dict(layer.named_parameters())
         results = dict(zip(["y", "h_n", "c_n"], outputs, strict=False))
-        results |= {f"d{name}": leaf.grad for name, leaf in leaves.items()}
-        assert all(result.dtype == layer.dtype for result in results.values())
+        results |= {f"d{name}": value.grad for name, value in leaves.items()}
+        assert {(r.dtype, r.device) for r in results.values()} == {(layer.dtype, layer.device)}
         return {name: result.numpy() for name, result in results.items()}
+
+    def traced(self, layer):
+        """The trace after a backward pass, and its arrays by name."""
+        trace = layer.trace(self.x, self.state and whole(self.state), self.lengths)
+        self.loss([trace.output, *parts(trace.state)]).backward()
+        arrays = {"h": trace.h, "c": trace.c, "dh": trace.dh, "dc": trace.dc, **trace.gates}
+        return trace, {name: array for name, array in arrays.items() if array is not None}
 
     def loss(self, outputs):
         return sum((out * up).sum() for out, up in zip(outputs, self.upstream, strict=True))

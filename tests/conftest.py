@@ -1,7 +1,11 @@
 import os
 
+import cuda_shim
+import cuda_standin
 import pytest
 from hypothesis import HealthCheck, settings
+
+from rnncore import backends, devices
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -9,9 +13,78 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", params=["numpy", "fused"])
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-gpu", action="store_true", help="fail if there is no GPU or no cuDNN"
+    )
+    parser.addoption(
+        "--standin-gpu",
+        action="store_true",
+        help="also run the suite of all back ends for cupy on its CPU stand-in",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a real GPU, and is deselected without one")
+    config.addinivalue_line("markers", "not_cudnn: needs traces or a reset_after=False GRU")
+    if config.getoption("--require-gpu") and (reason := devices.why_no_gpu()):
+        raise pytest.UsageError(f"--require-gpu: {reason}")
+
+
+def pytest_generate_tests(metafunc):
+    chooses_its_own = any(
+        "backend" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
+    )
+    if "backend" in metafunc.fixturenames and not chooses_its_own:
+        on_gpu = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cupy", "cudnn")]
+        standin = ["cupy_standin"] if metafunc.config.getoption("--standin-gpu") else []
+        metafunc.parametrize("backend", ["numpy", "fused", *on_gpu, *standin], indirect=True)
+
+
+@pytest.hookimpl(trylast=True)  # after -m and -k, so that a run without GPU tests loads no CuPy
+def pytest_collection_modifyitems(config, items):
+    impossible = [item for item in items if not can_run(item)]
+    config.hook.pytest_deselected(items=impossible)
+    items[:] = [item for item in items if can_run(item)]
+
+
+def can_run(item):
+    if item.get_closest_marker("gpu") and devices.why_no_gpu():
+        return False
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    cudnn_refuses = item.get_closest_marker("not_cudnn") or params.get("cell") == "gru_reset_before"
+    return not (params.get("backend") == "cudnn" and cudnn_refuses)
+
+
+@pytest.fixture
 def backend(request):
+    """The name of each back end in turn."""
+    if request.param == "cupy_standin":
+        request.getfixturevalue("standin_gpu")
+        return "cupy"
+    optional = request.param == "cudnn" and not request.config.getoption("--require-gpu")
+    if optional and (reason := backends.why_unavailable("cudnn")):
+        pytest.skip(reason)
     return request.param
+
+
+@pytest.fixture
+def standin_gpu():
+    """Makes "cuda" and backend="cupy" run on the CPU. It counts `syncs` and `launches`."""
+    if reason := cuda_shim.why_unavailable():
+        pytest.skip(reason)
+    with cuda_standin.installed(cuda_standin.make_module()):
+        devices.cupy()
+        cuda_standin.syncs.clear()
+        cuda_standin.launches.clear()
+        yield cuda_standin
+
+
+@pytest.fixture(params=["standin", pytest.param("real", marks=pytest.mark.gpu)])
+def any_gpu(request):
+    """Runs a test on the stand-in, and again on a real GPU where there is one."""
+    if request.param == "standin":
+        request.getfixturevalue("standin_gpu")
 
 
 @pytest.fixture(scope="session")

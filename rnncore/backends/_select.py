@@ -8,14 +8,13 @@ import numpy as np
 from .._checks import one_of
 from ..devices import Device, why_no_gpu
 from ..errors import BackendUnavailable
-from . import _numpy
+from . import _cupy, _numpy
 from ._contract import PRECISIONS, Backend, Cell
 from ._stack import run_stack
 
 NAMES = ("auto", "numpy", "fused", "cupy", "cudnn")
 DEVICE_OF: dict[str, Device] = {"numpy": "cpu", "fused": "cpu", "cupy": "cuda", "cudnn": "cuda"}
 
-_MOST_UNITS_ON_CHIP = 64  # wider layers reread their weights at every step in the "cupy" kernels
 _MOST_CUDNN_STEPS = 65_535
 
 
@@ -47,8 +46,6 @@ def select(name: str, job: Job) -> tuple[str, Backend]:
 
         return name, partial(run_stack, _fused.scan)
     if name == "cupy":
-        from . import _cupy
-
         return name, _cupy.run
     from . import _cudnn
 
@@ -83,7 +80,8 @@ def check_precision(precision: str | None, name: str, dtype: np.dtype[Any]) -> N
 def _fastest(job: Job) -> str:
     if job.device == "cpu":
         return "numpy" if _why_not_fused() else "fused"
-    if job.hidden_size <= _MOST_UNITS_ON_CHIP or job.steps > _MOST_CUDNN_STEPS:
+    # Our kernels' advantage is that they keep the weights in registers.
+    if job.hidden_size <= _cupy.MOST_UNITS_ON_CHIP or job.steps > _MOST_CUDNN_STEPS:
         return "cupy"
     from . import _cudnn
 

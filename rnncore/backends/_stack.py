@@ -1,5 +1,7 @@
 """Depth, direction, padding and dropout: everything around one pass's loop over time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..devices import Array, namespace
@@ -16,7 +18,17 @@ from ._contract import (
 )
 
 
-def run_stack(scan: Scan, request: Request) -> Result:
+def _dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
+    """0 for a dropped value and 1 / (1 - rate) for a kept one, so the mean is unchanged."""
+    kept = rng.random(x.shape) >= rate
+    return namespace(x).asarray(kept / (1 - rate) if rate < 1 else kept, dtype=x.dtype)
+
+
+def run_stack(
+    scan: Scan,
+    request: Request,
+    dropout_scale: Callable[[Array, float, np.random.Generator], Array] = _dropout_scale,
+) -> Result:
     xp, directions = namespace(request.x), request.directions
     active = _active_steps(request)
     dropout_rng = np.random.default_rng(request.dropout_seed) if request.dropout else None
@@ -29,7 +41,7 @@ def run_stack(scan: Scan, request: Request) -> Result:
     x = _without_padding(request.x, active)
     for passes in layers:
         if dropout_rng and passes is not layers[0]:
-            dropout_scales[passes] = _dropout_scale(x, request.dropout, dropout_rng)
+            dropout_scales[passes] = dropout_scale(x, request.dropout, dropout_rng)
             x = x * dropout_scales[passes]
         outputs = []
         for k in passes:
@@ -104,12 +116,6 @@ def _active_steps(request: Request) -> Array | None:
 def _without_padding(array: Array, active: Array | None) -> Array:
     # Selected, not multiplied by a mask: NaN times zero is NaN.
     return array if active is None else namespace(array).where(active[..., None], array, 0)
-
-
-def _dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
-    """0 for a dropped value and 1 / (1 - rate) for a kept one, so the mean is unchanged."""
-    kept = rng.random(x.shape) >= rate
-    return namespace(x).asarray(kept / (1 - rate) if rate < 1 else kept, dtype=x.dtype)
 
 
 def _of_pass(state: State, k: int) -> State:

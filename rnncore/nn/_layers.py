@@ -9,8 +9,8 @@ Shapes, with T steps, B sequences, L layers, D directions, H hidden units and P 
 
 Dropout acts on the output of each layer but the last, in training mode only.
 
-`backend="cupy"` or `"cudnn"` puts the layer on the GPU. With "cudnn" and float32, `precision` may be
-"tf32" or "float16": tensors stay float32, and the arithmetic inside is rounded more coarsely.
+`backend="cupy"` or `"cudnn"` puts the layer on the GPU. With "cudnn" and float32, `precision` may
+be "tf32" or "float16": tensors stay float32, and the arithmetic inside is rounded more coarsely.
 """
 
 from numpy.typing import DTypeLike

@@ -49,7 +49,7 @@ class Linear(Module):
         rows, weight = x.data.reshape(-1, self.in_features), self.weight.data
         y = rows @ weight.T
         if self.bias is not None:
-            y += self.bias.data
+            y += as_tensor(self.bias, x, "the bias").data
 
         def backward(dy: Array) -> list[Array]:
             dy = dy.reshape(-1, self.out_features)

@@ -11,6 +11,7 @@ from cases import (
     assert_all_close,
     assert_close,
     cases,
+    leaf,
     make_layer,
     numerical_slope,
     parts,
@@ -89,6 +90,7 @@ def test_inference_gives_the_same_outputs(backend, cell, data):
         assert_close(output.numpy(), expected[name], 1e-14)
 
 
+@pytest.mark.not_cudnn
 def test_reset_before_gru_follows_its_equations(backend):
     layer = make_layer("gru_reset_before", dtype="float64", backend=backend)
     w_i, w_h, b_i, b_h = (np.split(array, 3) for array in layer.state_dict().values())
@@ -143,7 +145,7 @@ def test_gradients_flow_from_any_one_output(backend, used):
         y, state = layer(x)
         return ([y, *state][used] ** 2).sum()
 
-    x = rc.tensor(values, requires_grad=True)
+    x = leaf(values, layer)
     loss(x).backward()
     slope = numerical_slope(lambda v: loss(v).item(), values, direction)
     assert (x.grad.numpy() * direction).sum() == pytest.approx(slope, 1e-6)

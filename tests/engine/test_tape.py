@@ -34,9 +34,17 @@ METHODS = {
 }
 
 
-def check(ours, reference, values):
+@pytest.fixture(params=["cpu", "standin", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    if request.param == "standin":
+        request.getfixturevalue("standin_gpu")
+        return "cuda"
+    return request.param
+
+
+def check(ours, reference, values, device):
     rng = np.random.default_rng(1)
-    tensors = [rc.tensor(value, requires_grad=True) for value in values]
+    tensors = [rc.tensor(value, requires_grad=True, device=device) for value in values]
     y = ours(*tensors)
     np.testing.assert_allclose(y.numpy(), reference(*values), rtol=1e-12, strict=True)
     upstream = rng.normal(size=y.shape)
@@ -47,29 +55,30 @@ def check(ours, reference, values):
         def loss(v, k=k):
             return (reference(*values[:k], v, *values[k + 1 :]) * upstream).sum()
 
-        assert leaf.grad.shape == value.shape
+        assert (leaf.grad.shape, leaf.grad.device) == (value.shape, device)
         slope = numerical_slope(loss, value, direction)
         assert (leaf.grad.numpy() * direction).sum() == pytest.approx(slope, 1e-6)
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_operations(name):
+def test_operations(name, device):
     function, *shapes = OPERATIONS[name]
     rng = np.random.default_rng(0)
-    check(function, function, [np.asarray(rng.uniform(0.5, 2, shape)) for shape in shapes])
+    check(function, function, [np.asarray(rng.uniform(0.5, 2, s)) for s in shapes], device)
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_elementwise_methods(name):
+def test_elementwise_methods(name, device):
     values = np.random.default_rng(0).uniform(0.1 if name == "log" else -3, 3, (3, 4))
-    check(lambda x: getattr(x, name)(), METHODS[name], [values])
+    check(lambda x: getattr(x, name)(), METHODS[name], [values], device)
 
 
-def test_transpose_and_keepdim():
+def test_transpose_and_keepdim(device):
     check(
         lambda a: a.transpose(0, 2) * a.sum(1, keepdim=True).transpose(0, 2),
         lambda a: (a * a.sum(1, keepdims=True)).swapaxes(0, 2),
         [np.random.default_rng(0).normal(size=(2, 3, 4))],
+        device,
     )
 
 
@@ -122,8 +131,9 @@ def test_changing_values_cannot_corrupt_a_pending_gradient(backend):
             values[:], lengths[0] = 9, 1
             y.numpy()[:] = 0
             layer.reset_parameters()
-            with pytest.raises(ValueError, match="read-only"):
-                y.data[0] = 0
+            if y.device == "cpu":  # CuPy has no read-only arrays
+                with pytest.raises(ValueError, match="read-only"):
+                    y.data[0] = 0
         (y * y).sum().backward()
         return layer.weight_ih_l0.grad.numpy()
 

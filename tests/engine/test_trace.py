@@ -1,20 +1,14 @@
 import numpy as np
 import pytest
-from cases import CELLS, assert_close, cases, make_layer, numerical_slope, parts, whole
+from cases import CELLS, assert_close, cases, make_layer, numerical_slope
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
 import rnncore as rc
 
+pytestmark = pytest.mark.not_cudnn
 X = np.random.default_rng(0).normal(size=(6, 2, 3))
-
-
-def traced(case, backend):
-    trace = case.layer(backend).trace(case.x, case.state and whole(case.state), case.lengths)
-    case.loss([trace.output, *parts(trace.state)]).backward()
-    arrays = {"h": trace.h, "c": trace.c, "dh": trace.dh, "dc": trace.dc, **trace.gates}
-    return trace, {name: array for name, array in arrays.items() if array is not None}
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -22,7 +16,8 @@ def traced(case, backend):
 @given(data=st.data())
 def test_trace_follows_the_input_layout(backend, cell, data):
     case = data.draw(cases(cell, ragged=True))
-    (trace, arrays), (_, expected) = traced(case, backend), traced(case, "numpy")
+    trace, arrays = case.traced(case.layer(backend))
+    _, expected = case.traced(case.layer("numpy"))
     directions = 1 + case.options["bidirectional"]
     assert_close(np.concatenate(trace.h[-directions:], axis=-1), trace.output.numpy(), 0)
     for name, array in arrays.items():

@@ -1,0 +1,26 @@
+"""Dropout masks made on the GPU, equal to those that the CPU back ends make."""
+
+import math
+
+import numpy as np
+
+from ...devices import Array, cupy
+from .kernels import dropout_source, load
+
+_THREADS, _DRAWS_PER_THREAD = 128, 16
+
+
+def dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
+    xp, generator = cupy(), rng.bit_generator
+    assert isinstance(generator, np.random.PCG64), "the kernel is this generator and no other"
+    pcg = generator.state["state"]
+    halves = map(np.uint64, (*divmod(pcg["state"], 2**64), *divmod(pcg["inc"], 2**64)))
+    scale = xp.empty(x.shape, x.dtype)
+    kept_scale = 1 / (1 - rate) if rate < 1 else 0.0
+    load(xp, dropout_source(x.dtype), "dropout_scale")(
+        (math.ceil(x.size / (_THREADS * _DRAWS_PER_THREAD)),),
+        (_THREADS,),
+        (scale, x.size, _DRAWS_PER_THREAD, float(rate), kept_scale, *halves),
+    )
+    generator.advance(x.size)
+    return scale
