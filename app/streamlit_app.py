@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from rnncore_app import _look
 from rnncore_app._pages import guide, train
 
-st.set_page_config(page_icon=":material/deployed_code:", layout="wide")
+_look.apply()
 st.navigation(
     [
         st.Page(train.show, title="Train", icon=":material/play_circle:", default=True),

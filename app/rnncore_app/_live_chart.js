@@ -14,6 +14,15 @@ function loadPlotly(url) {
   return window.rnnLabPlotly;
 }
 
+// An opaque mix of two CSS colours, since WebGL draws translucent ones badly.
+function blend(front, back, share) {
+  const pixel = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  for (const [fillStyle, globalAlpha] of [[back, 1], [front, share]]) {
+    Object.assign(pixel, { fillStyle, globalAlpha }).fillRect(0, 0, 1, 1);
+  }
+  return `rgb(${pixel.getImageData(0, 0, 1, 1).data.slice(0, 3).join(",")})`;
+}
+
 class Chart {
   constructor(parent) {
     this.element = Object.assign(document.createElement("div"), { className: "rnn-lab-chart" });
@@ -46,7 +55,9 @@ class Chart {
     const [text, font, page] = ["text-color", "font", "background-color"].map((name) =>
       style.getPropertyValue(`--st-${name}`).trim(),
     );
-    const json = data.figure.replaceAll(`"color":"${data.ink}"`, `"color":"${text}"`);
+    const json = data.figure
+      .replaceAll(`color":"${data.ink}"`, `color":"${text}"`)
+      .replaceAll(`color":"${data.grid}"`, `color":"${blend(text, page, 0.14)}"`);
     this.newest = { json, font, page, view: data.view, library: data.library };
     this.drawNewest();
   }
@@ -84,6 +95,7 @@ class Chart {
     await this.Plotly.react(this.element, data, layout, {
       displaylogo: false,
       showTips: false,
+      plotGlPixelRatio: window.devicePixelRatio,
       modeBarButtons: [["toImage", ...(layout.scene ? [] : ["resetScale2d"])]],
     });
     this.element.dataset.frames = Number(this.element.dataset.frames ?? 0) + 1;

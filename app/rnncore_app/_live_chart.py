@@ -11,13 +11,20 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.components import v1, v2
 
-from rnncore.plots._style import INK
+from rnncore.plots._style import GRID, INK
 
 
 def live_chart(figure: go.Figure, key: str, height: str, alt: str, view: object = "") -> None:
     """Draw `figure` at a CSS `height`. Zoom and hidden traces last until `view` changes."""
     mount = v2.component("rnn_lab_chart", js=_script(), isolate_styles=False)
-    data = {"height": height, "alt": alt, "view": str(view), "ink": INK, "library": _library_url()}
+    data = {
+        "height": height,
+        "alt": alt,
+        "view": str(view),
+        "ink": INK,
+        "grid": GRID,
+        "library": _library_url(),
+    }
     mount(key=key, data=data | {"figure": figure.to_json(validate=False)})
 
 

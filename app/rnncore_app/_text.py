@@ -15,7 +15,7 @@ def problem(headline: str, cause: object) -> None:
 def scores_beside_baselines(scores: Mapping[str, float], baselines: Mapping[str, float]) -> str:
     return " · ".join(
         f"{name if name == 'accuracy' else name.upper()} **{_score(name, value)}** "
-        f":gray[against {_score(name, baselines[name])}]"
+        f"(baseline {_score(name, baselines[name])})"
         for name, value in scores.items()
     )
 

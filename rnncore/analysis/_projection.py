@@ -6,7 +6,7 @@ import numpy as np
 
 from ..devices import Array
 
-MAX_TURN = np.radians(12)  # per snapshot
+MAX_TURN, MAX_SPIN = np.radians(12), np.radians(3)  # per snapshot
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,15 @@ class Projection:
         return (states - self.center) @ self.axes
 
 
-def fit_projection(states: Array, dims: int, previous: Projection | None = None) -> Projection:
+def fit_projection(
+    states: Array, dims: int, previous: Projection | None = None, targets: Array | None = None
+) -> Projection:
     """Project onto the leading principal components, turning as little from `previous` as it can.
 
     Plain PCA flips signs and swaps axes between snapshots. Here the axes span the same space as
     the leading components without being those components, and lag if that space jumps.
+    Given three `targets` [..., 3], a 3-D view also spins until each axis follows one of them, so
+    that the flip-flop's cube stands upright. Spinning changes no distance.
     """
     points = states.reshape(-1, states.shape[-1]).astype(np.float64)
     center = points.mean(axis=0)
@@ -37,6 +41,9 @@ def fit_projection(states: Array, dims: int, previous: Projection | None = None)
         leading *= np.sign(leading[np.abs(leading).argmax(axis=0), np.arange(count)])
     else:
         leading = _turn_toward(previous.axes[:, :count], leading)
+    if count == 3 and targets is not None and targets.shape[-1] == 3:
+        covariance = (points @ leading).T @ np.nan_to_num(targets).reshape(-1, 3)
+        leading = leading @ _spin_toward(covariance, MAX_SPIN if previous else np.pi)
     axes = np.pad(leading, ((0, 0), (0, dims - count)))
     seen = points @ axes
     explained = (seen**2).sum(axis=0) / ((points**2).sum() or 1)
@@ -54,3 +61,13 @@ def _turn_toward(axes: Array, target: Array) -> Array:
     angles = np.minimum(np.arctan2(sines, cosines), MAX_TURN)
     turned = old * np.cos(angles) + sideways * np.sin(angles) / np.maximum(sines, 1e-300)
     return turned @ to_old.T
+
+
+def _spin_toward(directions: Array, most: float) -> Array:
+    """The rotation that best lines the axes up with the columns given, cut to `most` radians."""
+    from scipy.spatial.transform import Rotation  # slow to import, and only needed here
+
+    left, _, right = np.linalg.svd(directions * np.where(np.diag(directions) < 0, -1, 1))
+    left[:, -1] *= np.sign(np.linalg.det(left @ right))  # a mirror image would be a flip
+    spin = Rotation.from_matrix(left @ right).as_rotvec()
+    return Rotation.from_rotvec(spin * most / max(np.linalg.norm(spin), most)).as_matrix()

@@ -10,7 +10,7 @@ from ..devices import Array
 from ..training import Run, Snapshot
 from ._projection import Projection, fit_projection
 
-_STATES_IN_A_FRAME = 1600  # enough to show a shape, and few enough to redraw many times a second
+_STATES_IN_A_FRAME = 1000  # enough to show a shape, and few enough to redraw many times a second
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ class Replay:
                 continue
             seen = states if snapshot is snapshots[-1] else self._forward(snapshot)[0]
             previous = self._followed[k - 1][1] if k else {}
-            projections = {dims: fit_projection(seen, dims, previous.get(dims)) for dims in (2, 3)}
+            projections = {
+                dims: fit_projection(seen, dims, previous.get(dims), self._batch.y)
+                for dims in (2, 3)
+            }
             self._followed[k:] = [(snapshot, projections)]
         snapshot, projections = self._followed[len(snapshots) - 1]
         signals = self._run.task.signals(outputs, self._batch)

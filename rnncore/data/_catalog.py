@@ -24,7 +24,7 @@ _SERIES = {
     "co2": (
         "CO₂ at Mauna Loa",
         "Predict weekly CO₂ in ppm: a rising trend with a yearly season. "
-        "Data: Keeling and Whorf, Scripps Institution of Oceanography, 1958 to 2001, public domain.",
+        "Data: Keeling and Whorf (Scripps), 1958 to 2001, public domain.",
     ),
 }
 

@@ -24,8 +24,8 @@ def loss(run: Run, step: int | None = None) -> go.Figure:
         line("validation", validated + 1, [snapshot.loss for snapshot in snapshots], BLUE, 2.5)
         | {"customdata": validated, "hovertemplate": hover}
         | {"mode": "lines" if len(snapshots) > 1 else "markers", "marker": {"size": 10}},
-        line(f"baseline: {task.baseline_name}", [0.8, last + 1], [baseline] * 2, GREY, dash="dash")
-        | {"hovertemplate": "%{y:.3g}"},
+        line("baseline", [0.8, last + 1], [baseline] * 2, GREY, dash="dash")
+        | {"hovertemplate": task.baseline_name + ": %{y:.3g}"},
     ]
     if run.status == "diverged":
         marker = {"symbol": "x", "size": 12, "color": VERMILION}
@@ -51,4 +51,4 @@ def _decades(run: Run, baseline: float) -> dict[str, object]:
     values = np.r_[run.history, [snapshot.loss for snapshot in run.snapshots], baseline]
     powers = np.log10(values[np.isfinite(values) & (values > 0)])
     low, high = (np.floor(powers.min()), powers.max()) if powers.size else (-1, 0)
-    return {"range": [min(low, high - 1), high + 0.2], "dtick": (high - low) // 6 + 1}
+    return {"range": [min(low, high - 1), high + 0.2], "dtick": (high - low) // 4 + 1}

@@ -13,15 +13,14 @@ CATEGORIES = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW, GREY)
 # Viridis without its ends, which vanish on a dark and on a light page.
 SEQUENCE = ("#46519A", "#2C728E", "#21918C", "#28AE80", "#5EC962", "#ADDC30", "#E2D518")
 
-INK = "#262730"  # the app swaps this for its theme's text colour
-FAINT = "rgba(128,128,128,0.2)"
+# For a light page. The app swaps these two for its theme's.
+INK, GRID = "#262730", "#E4E4E4"
 
 AXIS = {
-    "gridcolor": FAINT,
+    "gridcolor": GRID,
     "zeroline": False,
     "showline": False,
     "ticks": "",
-    "automargin": True,
     "exponentformat": "power",
 }
 
@@ -29,16 +28,16 @@ AXIS = {
 def figure(traces: list[dict[str, Any]], **layout: Any) -> go.Figure:
     common = {
         "template": {"layout": {}},
-        "font": {"color": INK, "size": 13},
-        "margin": {"l": 8, "r": 8, "t": 32, "b": 8},
+        "font": {"color": INK, "size": 12},
+        "margin": {"l": 58, "r": 12, "t": 32, "b": 40},  # fixed: fitting it means drawing twice
         "showlegend": True,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
     }
     return go.Figure(traces, common | layout)
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
-    return AXIS | {"title": {"text": title, "standoff": 6}} | options
+    return AXIS | {"title": {"text": title, "standoff": 6, "font": {"size": 12}}} | options
 
 
 def line(name: str, x: Any, y: Any, color: str, width: float = 2, **more: Any) -> dict[str, Any]:

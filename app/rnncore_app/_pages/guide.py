@@ -63,7 +63,7 @@ def show() -> None:
         st.subheader("One time step", anchor=False)
         st.markdown(
             "This is the engine's own code, with each gradient beside the line that it belongs "
-            "to. `dv` means $\\partial L / \\partial v$. The compiled kernels are tested against it."
+            "to. `dv` means $\\partial L / \\partial v$. The fast kernels are tested against it."
         )
         for tab, (equations, step) in zip(st.tabs(list(_CELLS)), _CELLS.values(), strict=True):
             tab.latex(rf"\begin{{aligned}}{equations}\end{{aligned}}")

@@ -148,7 +148,8 @@ def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> None:
         data, scores = "Test", scores_beside_baselines(job.test_scores, run.baselines)
     else:
         data, scores = "Validation", scores_beside_baselines(frame.scores, job.replay.baselines)
-    st.markdown(f"{headline}  \n{data} data, against “{run.task.baseline_name}”: {scores}")
+    baseline = f":gray[The baseline is to {run.task.baseline_name}.]"
+    st.markdown(f"{headline}  \n{data} data: {scores}. {baseline}")
 
 
 def _how_to_read(frame: rc.analysis.Frame, dims: int, layers: int) -> str:

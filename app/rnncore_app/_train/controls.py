@@ -63,7 +63,14 @@ def choose_task(lab: Lab) -> None:
 
 def choose_network() -> None:
     st.segmented_control(
-        "Cell", _CELLS, format_func=_CELLS.__getitem__, required=True, **bound("cell")
+        "Cell",
+        _CELLS,
+        format_func=_CELLS.__getitem__,
+        required=True,
+        wrap=False,
+        size="small",
+        width="stretch",
+        **bound("cell"),
     )
     _ladder("hidden_size", "Hidden units", _SIZES)
     _ladder("lr", "Learning rate", _RATES)

@@ -1,0 +1,89 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import rnncore as rc
+from rnncore.cli import main
+
+
+def train(*arguments):
+    return CliRunner().invoke(main, ["train", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture
+def sales(tmp_path):
+    rows = [f"{2020 + k // 12}-{k % 12 + 1:02},{k},{100 + k + k % 12}\n" for k in range(48)]
+    path = tmp_path / "my sales.csv"
+    path.write_text("Month,Stores,売上\n" + "".join(rows), encoding="utf-8")
+    return path
+
+
+def test_json_matches_the_library():
+    result = train("adding", "--length", 9, "--cell", "lstm", "--steps", 9, "--seed", 4, "--json")
+    run = rc.train(rc.data.Adding(9), cell="lstm", steps=9, seed=4)
+    report = json.loads(result.stdout)
+    assert (report["metrics"], report["baselines"]) == (run.metrics, run.baselines)
+
+
+def test_a_file_is_forecast_saved_and_resumed(sales, tmp_path):
+    out = tmp_path / "run.npz"
+    report = json.loads(train(sales, "--horizon", 2, "--steps", 9, "--out", out, "--json").stdout)
+    assert report["forecast_labels"] == ["2024-01-01", "2024-02-01"]
+    assert report["forecast"] == rc.load(out).forecast().tolist()
+    sales.unlink()
+    assert "Finished 14 steps" in train(out, "--steps", 5).stdout
+
+
+def test_a_cp1252_console_survives_any_column_name(sales):
+    command = [sys.executable, "-m", "rnncore", "train", sales, "--steps=2", "--backend=numpy"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert b"Forecast of \\u58f2\\u4e0a" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["flipflip"], "not a file or a task (flipflop"),
+        (["sine", "--bidirectional"], "already read that step"),
+        (["sine", "--horizon", 2], "must be one of length, got 'horizon'"),
+        (["sine", "--hidden-size", 0], "hidden_size must be from 1 to 512"),
+        (["sine", "--out", "no/such/run.npz"], "there is no folder"),
+        (["sine", "--out", "data.csv"], "saved as .npz"),
+        (["missing.npz"], "No such file"),
+        (["run.npz", "--lr", 1], "--lr cannot be given"),
+        (["sine", "--cell", "relu", "--lr", 1000], "diverged"),
+    ],
+)
+def test_problems_end_in_a_message_and_a_failure(arguments, message):
+    result = train(*arguments)
+    assert result.exit_code == 1
+    assert message in result.output
+
+
+def test_an_ambiguous_file_names_the_flag(tmp_path):
+    path = tmp_path / "ambiguous.csv"
+    path.write_text("t;v\n" + "".join(f"{k};1.{200 + k}\n" for k in range(40)), encoding="utf-8")
+    assert '--decimal ","' in train(path).output
+    assert train(path, "--decimal", ",", "--steps", 1).exit_code == 0
+
+
+def test_ctrl_c_leaves_a_run_that_resumes_exactly(tmp_path, monkeypatch):
+    usual_step = rc.Run._train_step
+
+    def interrupted_step(run):
+        if run.step == 6:
+            signal.raise_signal(signal.SIGINT)
+        usual_step(run)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rc.Run, "_train_step", interrupted_step)
+        result = train("sine", "--steps", 20, "--seed", 0, "--out", tmp_path / "run.npz")
+    run = rc.load(tmp_path / "run.npz")
+    assert (result.exit_code, run.step) == (130, 7)
+    np.testing.assert_equal(run.resume().history, rc.train("sine", steps=20, seed=0).history)
