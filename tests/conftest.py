@@ -1,4 +1,5 @@
 import os
+import re
 
 import cuda_shim
 import cuda_standin
@@ -32,10 +33,8 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    chooses_its_own = any(
-        "backend" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
-    )
-    if "backend" in metafunc.fixturenames and not chooses_its_own:
+    given = str([mark.args[:1] for mark in metafunc.definition.iter_markers("parametrize")])
+    if "backend" in metafunc.fixturenames and not re.search(r"\bbackend\b", given):
         on_gpu = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cupy", "cudnn")]
         standin = ["cupy_standin"] if metafunc.config.getoption("--standin-gpu") else []
         metafunc.parametrize("backend", ["numpy", "fused", *on_gpu, *standin], indirect=True)

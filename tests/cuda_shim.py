@@ -70,8 +70,8 @@ def launch(source, name, grid, block, arguments):
     assert 0 < blocks < 2**31 and 0 < x * y <= min(most_threads, 1024), (grid, block)
     values, outputs = [], []
     for argument, (label, dtype, pointer, const) in zip(arguments, parameters, strict=True):
-        if argument is None:
-            assert pointer, f"{label} is not a pointer"
+        assert argument is not None, f"{label} is None, which not every CuPy sends as null"
+        if pointer and type(argument) is int and argument == 0:
             values.append(np.array(0, np.uintp))
             continue
         assert isinstance(argument, np.ndarray) == pointer, f"{label} got {type(argument)}"

@@ -67,6 +67,7 @@ def test_a_training_step_never_waits_for_the_device(standin_gpu, cell, name):
 
 
 @pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore:cupyx.allow_synchronize")
 def test_a_training_step_never_waits_by_cupys_own_count():
     from cupyx import DeviceSynchronized, allow_synchronize
 

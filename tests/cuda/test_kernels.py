@@ -11,6 +11,7 @@ from rnncore import devices
 from rnncore.backends import _cupy, _numpy, _stack
 from rnncore.backends._contract import Request
 from rnncore.backends._cupy.dropout import dropout_scale
+from rnncore.backends._cupy.kernels import launch
 
 every_cell = pytest.mark.parametrize("cell", CELLS)
 
@@ -126,10 +127,10 @@ def test_tf32_is_not_used_behind_the_callers_back(standin_gpu, monkeypatch):
     ],
 )
 def test_the_shim_exposes_a_planted_bug(standin_gpu, monkeypatch, right, wrong, symptom):
-    def planted(xp, source, name):
+    def planted(source, *rest):
         assert source.count(right) == 1
-        return xp.RawKernel(source.replace(right, wrong), name)
+        launch(source.replace(right, wrong), *rest)
 
-    monkeypatch.setattr("rnncore.backends._cupy.scan.load", planted)
+    monkeypatch.setattr("rnncore.backends._cupy.scan.launch", planted)
     with pytest.raises(AssertionError, match=symptom):
         assert_matches_numpy(wide_case("lstm", 5))

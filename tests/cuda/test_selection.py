@@ -1,5 +1,6 @@
 """Which back end runs, and what is said when one cannot."""
 
+import os
 import subprocess
 import sys
 
@@ -152,3 +153,11 @@ def test_a_missing_gpu_is_explained(module, message):
             with pytest.raises(rc.BackendUnavailable, match=message):
                 needs_gpu()
         assert layer(X)[0].device == "cpu"
+
+
+def test_require_gpu_fails_without_one():
+    command = [sys.executable, "-m", "pytest", "--require-gpu", "--collect-only", __file__]
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
+    done = subprocess.run(command, env=hidden, capture_output=True, encoding="utf-8", check=False)
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "--require-gpu: " in done.stderr

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...devices import Array, cupy
-from .kernels import dropout_source, load
+from .kernels import dropout_source, launch
 
 _THREADS, _DRAWS_PER_THREAD = 128, 16
 
@@ -17,10 +17,8 @@ def dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
     halves = map(np.uint64, (*divmod(pcg["state"], 2**64), *divmod(pcg["inc"], 2**64)))
     scale = xp.empty(x.shape, x.dtype)
     kept_scale = 1 / (1 - rate) if rate < 1 else 0.0
-    load(xp, dropout_source(x.dtype), "dropout_scale")(
-        (math.ceil(x.size / (_THREADS * _DRAWS_PER_THREAD)),),
-        (_THREADS,),
-        (scale, x.size, _DRAWS_PER_THREAD, float(rate), kept_scale, *halves),
-    )
+    blocks = math.ceil(x.size / (_THREADS * _DRAWS_PER_THREAD))
+    arguments = (scale, x.size, _DRAWS_PER_THREAD, float(rate), kept_scale, *halves)
+    launch(dropout_source(x.dtype), "dropout_scale", blocks, (_THREADS,), *arguments)
     generator.advance(x.size)
     return scale

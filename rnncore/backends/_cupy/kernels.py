@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...devices import cupy
 from .._contract import GATES, Cell
 
 MOST_UNITS_ON_CHIP = 64
@@ -46,8 +47,14 @@ def dropout_source(dtype: np.dtype[Any]) -> str:
     return _source(("dropout.cu",), dtype)
 
 
+def launch(source: str, name: str, blocks: int, block: tuple[int, ...], *arguments: object) -> None:
+    """Queue a kernel. None is a null pointer, sent as 0 since CuPy 13 sends None as 0xffffffff."""
+    values = tuple(0 if argument is None else argument for argument in arguments)
+    _kernel(cupy(), source, name)((blocks,), block, values)
+
+
 @cache
-def load(xp: Any, source: str, name: str) -> Any:
+def _kernel(xp: Any, source: str, name: str) -> Any:
     """CuPy compiles each source at its first launch, and keeps the result on disk."""
     return xp.RawKernel(source, name, options=OPTIONS)
 

@@ -13,7 +13,7 @@ from .. import _numpy
 from .._contract import GATES, Cell, PassTrace, Request, Result, ScanBackward, State, Weights
 from .._stack import run_stack
 from .dropout import dropout_scale
-from .kernels import MOST_UNITS, load, plan
+from .kernels import MOST_UNITS, launch, plan
 
 
 def run(request: Request) -> Result:
@@ -58,7 +58,7 @@ def scan(
         *(x_rows @ w_ih.T, *matrices, weights.get("bias_ih"), weights.get("bias_hh")),
         *(state[0], state[1] if lstm else None),
     )
-    load(xp, source, "forward")((B,), block, (*inputs, active, hs, cs, kept, T, B, H, P))
+    launch(source, "forward", B, block, *inputs, active, hs, cs, kept, T, B, H, P)
 
     states = [hs] if cs is None else [hs, cs]
     if trace:
@@ -71,11 +71,10 @@ def scan(
         dbiases = empty_if(biased, B, 2, rows)
         dh0, dc0 = xp.empty((B, P), dtype), empty_if(lstm, B, H)
         dhs, dcs = empty_if(trace or projected, T, B, P), empty_if(trace and lstm, T, B, H)
+        from_forward = (*dense(w_hh, w_hr), hs, cs, kept, active)
         upstream = dense(dy, dlast[0], dlast[1] if lstm else None)
         outputs = (dfrom_x, dfrom_h, dbiases, dh0, dc0, dhs, dcs)
-        load(xp, source, "backward")(
-            (B,), block, (*dense(w_hh, w_hr), hs, cs, kept, active, *upstream, *outputs, T, B, H, P)
-        )
+        launch(source, "backward", B, block, *from_forward, *upstream, *outputs, T, B, H, P)
         if trace:
             trace.dstates = tuple(part for part in (dhs, dcs) if part is not None)
 
