@@ -10,7 +10,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import analysis, data, nn, optim
+from . import analysis, data, devices, nn, optim
 from ._version import __version__
 from .autograd import Tensor, no_grad, tensor
 from .errors import AmbiguousData, BackendUnavailable, DataError, FormatError, SettingsError
@@ -31,6 +31,7 @@ __all__ = [
     "__version__",
     "analysis",
     "data",
+    "devices",
     "load",
     "nn",
     "no_grad",

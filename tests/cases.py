@@ -146,3 +146,13 @@ def cases(draw, cell, dtype="float64", dropout=(0.0,), ragged=None):
 def numerical_slope(function, value, direction, step=1e-6):
     """The derivative of `function` at `value` along `direction`, by central differences."""
     return (function(value + step * direction) - function(value - step * direction)) / (2 * step)
+
+
+def checked(figure):
+    """The figure, after Plotly has validated it and found nothing to rewrite."""
+    again = type(figure)(
+        [trace.to_plotly_json() for trace in figure.data], figure.layout.to_plotly_json()
+    )
+    for ours, theirs in zip(figure.data, again.data, strict=True):
+        assert ours.to_plotly_json().keys() == theirs.to_plotly_json().keys()
+    return again

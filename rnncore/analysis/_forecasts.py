@@ -39,15 +39,17 @@ def backtest(run: Run) -> Backtest:
     test, rows = task.test, len(task.values)
     assert test.rows is not None
     assert test.mask is not None
-    outputs = predict(run._reference_model(run.model.state_dict()), test.x)
+    outputs = predict(run._copy_with(run.model.state_dict()), test.x)
     scored, predictions = test.mask[..., -1], np.full(rows, np.nan)
     predictions[test.rows[scored] + task.horizon] = task.to_units(outputs, test)[scored, -1]
-    times, future_times = task.times, task.future_times
-    if times is None or future_times is None:
-        first_row = len(task.table.values) - rows + 1
-        times, future_times = np.split(first_row + np.arange(rows + task.horizon), [rows])
-    return Backtest(
-        task.target,
-        *(times, task.values, predictions),
-        *(task.validation_start, task.test_start, future_times, forecast),
-    )
+    times, future = _positions(task)
+    splits = task.validation_start, task.test_start
+    return Backtest(task.target, times, task.values, predictions, *splits, future, forecast)
+
+
+def _positions(task: Forecast) -> tuple[Array, Array]:
+    """Where the rows and the forecast lie on one axis."""
+    if task.times is not None and task.future_times is not None:
+        return task.times, task.future_times
+    last = len(task.table.values)
+    return np.arange(last - len(task.values), last) + 1, np.arange(last, last + task.horizon) + 1

@@ -10,7 +10,7 @@ from ..devices import Array
 from ..training import Run, Snapshot
 from ._projection import Projection, fit_projection
 
-_STATES_IN_A_FRAME = 1000  # enough to show a shape, and few enough to redraw many times a second
+_STATES_IN_A_FRAME = 2400  # enough to show a shape, and few enough to draw
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,15 @@ class Replay:
         return Frame(
             snapshot.step,
             snapshot.scores,
-            *(signals.inputs, signals.targets, signals.predictions),
-            *(states, projections),
+            signals.inputs,
+            signals.targets,
+            signals.predictions,
+            states,
+            projections,
         )
 
     def _forward(self, snapshot: Snapshot) -> tuple[Array, Array]:
-        model = self._run._reference_model(snapshot.weights)
+        model = self._run._copy_with(snapshot.weights, self._run._ready_backend)
         with no_grad(), np.errstate(over="ignore", invalid="ignore"):
             states, _ = model.rnn(self._batch.x)
             return np.nan_to_num(states.numpy()), model.head(states).numpy()

@@ -7,12 +7,15 @@ import click
 
 from .._version import __version__
 from ._app import app
+from ._compare import compare
 from ._train import train
 
 __all__ = ["main"]
 
 
-@click.group(commands=[app, train], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[app, train, compare], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="RNN Lab")
 def main() -> None:
     """Train small recurrent networks and see how they work."""

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -21,6 +22,8 @@ def plain_errors() -> Iterator[None]:
                 f"Note: {message}", err=True
             )
             yield
+    except BrokenPipeError:  # the reader has seen enough, which click handles quietly
+        raise
     except AmbiguousData as error:
         flags = [
             f"{_flag(error.option, value)} for {what}" for what, value in error.choices.items()
@@ -34,6 +37,14 @@ def _flag(option: str, value: str | bool) -> str:
     if isinstance(value, bool):
         return f"--{option}" if value else f"--no-{option}"
     return f'--{option} "{value}"'
+
+
+def check_destination(out: Path | None) -> None:
+    """Before the work, so that no result is lost to a typing mistake."""
+    if out and not out.resolve().parent.is_dir():
+        raise click.ClickException(f"Cannot save to {out}: there is no folder {out.parent}.")
+    if out and out.suffix.lower() != ".npz":
+        raise click.ClickException(f"The file is saved as .npz, but --out is {out.name!r}.")
 
 
 def echo_json(report: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from .. import data
 from ..analysis import backtest
 from ..training import Run, load
 from ..training._settings import RULES
-from ._output import echo_json, plain_errors
+from ._output import check_destination, echo_json, plain_errors
 
 _READING = ("dayfirst", "decimal", "encoding", "separator")
 
@@ -46,7 +46,7 @@ def train(source: str, out: Path | None, as_json: bool, **options: Any) -> None:
     """
     given = {name: value for name, value in options.items() if value is not None}
     with plain_errors():
-        _check_destination(out)
+        check_destination(out)
         run = _resumed(source, given) if source.lower().endswith(".npz") else _new(source, given)
         for note in _notes(run):
             click.echo(f"Note: {note}", err=True)
@@ -61,14 +61,6 @@ def train(source: str, out: Path | None, as_json: bool, **options: Any) -> None:
         finally:  # a full disk must not cost the scores too
             echo_json(report) if as_json else _echo_text(run, report)
     sys.exit({"diverged": 1, "paused": 130}.get(run.status, 0))
-
-
-def _check_destination(out: Path | None) -> None:
-    """Before training, so that no run is lost to a typing mistake."""
-    if out and not out.resolve().parent.is_dir():
-        raise click.ClickException(f"Cannot save to {out}: there is no folder {out.parent}.")
-    if out and out.suffix.lower() != ".npz":
-        raise click.ClickException(f"A run is saved as .npz, but --out is {out.name!r}.")
 
 
 def _new(source: str, given: dict[str, Any]) -> Run:

@@ -58,12 +58,12 @@ class FlipFlop(Synthetic):
         return {"bits": self.bits, **super().options}
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
-        shape = (self.length, size, self.bits)
-        pulsed = rng.random(shape) < 0.1
-        pulsed[0] = True  # otherwise "no pulse yet" is a third value to remember
-        x = pulsed * np.where(rng.random(shape) < 0.5, -1.0, 1.0)
-        last_pulse = np.maximum.accumulate(pulsed * np.arange(self.length)[:, None, None])
-        return Batch(x, np.take_along_axis(x, last_pulse, axis=0))
+        chance = rng.random((self.length, size, self.bits))
+        chance[0] /= 10  # always pulse at first, or "no pulse yet" is a third value to remember
+        pulsed = chance < 0.1
+        x = pulsed - 2.0 * (chance < 0.05)
+        last_pulse = np.maximum.accumulate(pulsed * np.arange(x.size).reshape(x.shape))
+        return Batch(x, x.take(last_pulse))
 
     def baseline(self, batch: Batch) -> Array:
         return batch.x  # the best that can be done without memory
@@ -79,8 +79,8 @@ class Adding(Synthetic):
     name = "adding"
     title = "Adding problem"
     description = (
-        "Two numbers in a long stream are marked. At the last step the network must give their "
-        "sum. Gated cells learn it; a plain RNN's gradients fade before they reach the marks."
+        "Two numbers in a long stream are marked, and at the last step the network must give "
+        "their sum. Try a GRU, then a plain RNN."
     )
     baseline_name = "always answer 1"
     input_names = ("value", "marker")
@@ -112,7 +112,7 @@ class Sine(Synthetic):
     title = "Sine wave"
     description = (
         "Predict the next value of a wave. Each wave has its own frequency, which the network "
-        "must work out from the first few steps and then remember."
+        "must work out and then remember."
     )
     baseline_name = "repeat the last value"
     input_names = ("value",)

@@ -28,7 +28,7 @@ _RECORD = "record.json"
 # What zipfile, zlib, json and NumPy's header parser raise on bytes that they cannot make sense of.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ValueError, TypeError, OverflowError, SyntaxError, TokenError),
+    *(ValueError, TypeError, KeyError, OverflowError, SyntaxError, TokenError),
 )
 
 
@@ -59,7 +59,7 @@ def read_archive(
             io.BytesIO(source) if isinstance(source, bytes) else source
         ) as archive:
             members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            if _RECORD not in members:
+            if members.pop(_RECORD, None) is None:
                 raise FormatError(f"This file is an archive, but not an RNN Lab {kind}.")
             size = sum(info.file_size for info in members.values())
             if size > MAX_BYTES or len(members) > MAX_ARRAYS:
@@ -67,7 +67,7 @@ def read_archive(
                     f"This file unpacks to {size / 2**30:.1f} GB in {len(members):,} arrays, "
                     f"above the limit of {MAX_BYTES >> 30} GB and {MAX_ARRAYS:,} arrays."
                 )
-            record = json.loads(_read_array(archive, members.pop(_RECORD)).tobytes())
+            record = _read_record(archive)
             _check_kind(record, kind, version)
             return record, {name: _read_array(archive, info) for name, info in members.items()}
     except FormatError:
@@ -97,6 +97,22 @@ def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+
+def kind_of(path: Path) -> str | None:
+    """What an archive says it is, without reading its arrays; None if that cannot be told."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return str(_read_record(archive)["kind"])
+    except _DAMAGE:
+        return None
+
+
+def _read_record(archive: zipfile.ZipFile) -> Any:
+    info = archive.getinfo(f"{_RECORD}.npy")
+    if info.file_size > 2**24:
+        raise ValueError("its record is too long")
+    return json.loads(_read_array(archive, info).tobytes())
 
 
 def _check_kind(record: Any, kind: str, version: int) -> None:

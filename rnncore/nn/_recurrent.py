@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._checks import flag, float_dtype, one_of, real_number, whole_number
 from ..autograd import Tensor, tensor
 from ..autograd._tensor import TensorLike, as_tensor, constant, needs_gradient, record
-from ..backends._contract import GATES, Cell, PassTrace, Request
+from ..backends._contract import GATES, Backend, Cell, PassTrace, Request
 from ..backends._select import DEVICE_OF, NAMES, Job, check_precision, select
 from ..devices import Array, Device, namespace, to_numpy
 from ._module import Module, Seed, generator
@@ -47,6 +47,7 @@ class Recurrent(Module):
         self.dtype = float_dtype(dtype)
         self._precision = precision
         self._last_run: tuple[Device, str] | None = None
+        self._substitute: Backend | None = None  # lets a comparison emulate coarser rounding
         self._cell = cell
         self._rng = generator(seed)
         self._directions = 2 if bidirectional else 1
@@ -148,7 +149,7 @@ class Recurrent(Module):
             needs_trace=needs_trace,
             precision=self._precision,
         )
-        result = run(request)
+        result = (self._substitute or run)(request)
         self._last_run = job.device, name
         outputs = [result.y, *result.state]
 

@@ -1,10 +1,12 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from ..data import Forecast
 from ..training import Run
-from ._style import BLUE, GREY, VERMILION, axis, cursor, figure, line
+from ._style import BLUE, GREY, SKY, VERMILION, axis, cursor, figure, key_entry, line, note
 
 _MOST_POINTS = 500
+_KEY = (("■", SKY, "training"), ("■", BLUE, "validation"), ("■", GREY, "baseline"))
 
 
 def loss(run: Run, step: int | None = None) -> go.Figure:
@@ -19,7 +21,7 @@ def loss(run: Run, step: int | None = None) -> go.Figure:
 
     # Steps are drawn at step + 1, so that step 0 has a place on the logarithmic axis.
     traces = [
-        line("training", shown + 1, history[shown], "rgba(86,180,233,0.7)", 1)
+        line("training", shown + 1, history[shown], SKY, 1)
         | {"customdata": shown, "hovertemplate": hover},
         line("validation", validated + 1, [snapshot.loss for snapshot in snapshots], BLUE, 2.5)
         | {"customdata": validated, "hovertemplate": hover}
@@ -41,7 +43,13 @@ def loss(run: Run, step: int | None = None) -> go.Figure:
             tickvals=[tick + 1 for tick in ticks],
             ticktext=[f"{tick:,}" for tick in ticks],
         ),
-        yaxis=axis("loss (MSE)", type="log", **_decades(run, baseline)),
+        yaxis=axis(
+            "loss (scaled MSE)" if isinstance(task, Forecast) else "loss (MSE)",
+            type="log",
+            **_decades(run, baseline),
+        ),
+        showlegend=False,
+        annotations=[note("    ".join(key_entry(*entry) for entry in _KEY))],
         shapes=[] if step is None else [cursor(step + 1)],
     )
 

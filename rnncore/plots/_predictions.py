@@ -6,7 +6,10 @@ import plotly.graph_objects as go
 from .._checks import whole_number
 from ..analysis import Frame
 from ..devices import Array
-from ._style import BLUE, GREY, ORANGE, axis, cursor, figure, line, literal
+from ._style import BLUE, GREY, ORANGE, axis, cursor, figure, key_entry, line, literal, note
+
+_COLORS = {"input": GREY, "target": ORANGE, "prediction": BLUE}
+_KEY = "    ".join(key_entry("■", color, role) for role, color in _COLORS.items())
 
 
 def predictions(frame: Frame, sequence: int = 0, time: int | None = None) -> go.Figure:
@@ -16,23 +19,24 @@ def predictions(frame: Frame, sequence: int = 0, time: int | None = None) -> go.
     rows = _rows(frame)
     traces: list[dict[str, Any]] = []
     axes = {}
+    unscored = any(np.isnan(values).any() for values in frame.targets.values())
     for k, (title, channels) in enumerate(rows):
         series = {role: values[:, sequence] for role, values in channels.items()}
-        for role, values in series.items():
-            named = any(trace["name"] == role for trace in traces)
-            place = {"yaxis": f"y{k + 1}", "legendgroup": role, "showlegend": not named}
-            traces.append(_trace(role, values) | place)
+        traces += [_trace(role, values) | {"yaxis": f"y{k + 1}"} for role, values in series.items()]
         top = 1 - k / len(rows)
         axes[f"yaxis{k + 1}"] = axis(
             literal(title, 36 // len(rows)),
             domain=[top - 0.9 / len(rows), top],
             range=_range(series),
             nticks=max(7 // len(rows), 3),
+            fixedrange=True,
         )
     return figure(
         traces,
         xaxis=axis("time step", range=[-1, steps], anchor=f"y{len(rows)}"),
         shapes=[] if time is None else [cursor(whole_number("time", time, 0, steps - 1))],
+        showlegend=False,
+        annotations=[note(_KEY + "    (no target: not scored)" * unscored)],
         **axes,
     )
 
@@ -54,11 +58,13 @@ def _trace(role: str, values: Array) -> dict[str, Any]:
     if role == "prediction":
         return line(role, steps, values, BLUE, 2)
     if role == "input" and np.isin(values, (-1, 0, 1)).all():
-        return {"type": "bar", "name": role, "x": steps, "y": values, "marker": {"color": GREY}}
+        pulses = np.flatnonzero(values)  # each a stroke from 0, with NaN to lift the pen
+        strokes = np.outer(values[pulses], [0, 1, np.nan]).ravel()
+        return line(role, pulses.repeat(3), strokes, GREY, 4)
     if role == "input":
         return line(role, steps, values, GREY, 1.5)
     # Wide and underneath, so that it still shows once the prediction lies on top of it.
-    target = line(role, steps, values, ORANGE, 5.5, opacity=0.75)
+    target = line(role, steps, values, ORANGE, 5.5, opacity=0.6)
     scored = np.pad(np.isfinite(values), 1)
     alone = scored[1:-1] & ~scored[:-2] & ~scored[2:]
     dots = {"mode": "lines+markers", "marker": {"size": 12 * alone, "color": ORANGE}}

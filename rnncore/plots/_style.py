@@ -1,6 +1,7 @@
 """One look for every figure, readable on light and dark and with any colour vision."""
 
 import html
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
@@ -33,7 +34,15 @@ def figure(traces: list[dict[str, Any]], **layout: Any) -> go.Figure:
         "showlegend": True,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
     }
-    return go.Figure(traces, common | layout)
+    # Plotly's checks take longer than the rest of a live frame, so our tests make them instead.
+    result = go.Figure(traces, common | layout, _validate=False)
+    for part in (result, result.layout, *result.data):
+        part._validate = True  # the user's own changes are checked as usual
+    return result
+
+
+def colorscale(colors: Sequence[str]) -> list[list[Any]]:
+    return [[k / (len(colors) - 1), color] for k, color in enumerate(colors)]
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
@@ -43,6 +52,24 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
 def line(name: str, x: Any, y: Any, color: str, width: float = 2, **more: Any) -> dict[str, Any]:
     style = {"color": color, "width": width, "dash": more.pop("dash", "solid")}
     return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": style} | more
+
+
+def note(text: str, **options: Any) -> dict[str, Any]:
+    """Text placed against the plotting area, by default above its left corner."""
+    place = {
+        "xref": "paper",
+        "yref": "paper",
+        "x": 0,
+        "y": 1,
+        "xanchor": "left",
+        "yanchor": "bottom",
+    }
+    return {"text": text, "showarrow": False, "align": "left"} | place | options
+
+
+def key_entry(symbol: str, color: str, label: str) -> str:
+    """For live figures, whose key is a note: Plotly measures a legend again at every frame."""
+    return f'<span style="color:{color};font-size:17px">{symbol}</span> {label}'
 
 
 def cursor(x: float) -> dict[str, Any]:

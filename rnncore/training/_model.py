@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,16 +26,21 @@ class Model(nn.Module):
 
 
 def build_model(task: Task, settings: Settings, backend: str, seed: Seed) -> Model:
+    sizes = (task.input_size, settings.hidden_size, task.output_size)
+    names = ("num_layers", "dropout", "bidirectional", "dtype")
+    options = {name: getattr(settings, name) for name in names}
+    return build_network(settings.cell, *sizes, backend=backend, seed=seed, **options)
+
+
+def build_network(cell: str, inputs: int, units: int, outputs: int, **options: Any) -> Model:
+    """`options` are the recurrent layer's, and must include its seed."""
     layers: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
-    options = {
-        name: getattr(settings, name)
-        for name in ("hidden_size", "num_layers", "dropout", "bidirectional", "dtype")
-    }
-    if settings.cell == "relu":
+    if cell == "relu":
         options["nonlinearity"] = "relu"
-    rnn = layers.get(settings.cell, nn.RNN)(task.input_size, **options, backend=backend, seed=seed)
-    width = settings.hidden_size * (1 + settings.bidirectional)
-    head = nn.Linear(width, task.output_size, dtype=settings.dtype, seed=seed)
+    rnn = layers.get(cell, nn.RNN)(inputs, units, **options)
+    head = nn.Linear(
+        units * (1 + rnn.bidirectional), outputs, dtype=rnn.dtype, seed=options["seed"]
+    )
     return Model(rnn, head.to(rnn.device)).eval()
 
 

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from .. import nn, optim
 from .._checks import whole_number
+from ..autograd import Tensor
 from ..backends._select import why_unavailable
-from ..data import TASKS, Forecast, Task, get_task
+from ..data import TASKS, Batch, Forecast, Task, get_task
 from ..data._catalog import task_as_python
 from ..devices import Array
 from ..errors import SettingsError
@@ -28,6 +29,9 @@ from ._snapshots import SNAPSHOT_STEPS, Snapshot
 
 # A loss this many times that of always answering 0 counts as divergence, as NaN does.
 _EXPLODED = 1e4
+
+# Reading a loss makes Python wait for the GPU, so losses are collected and read together.
+_STEPS_BETWEEN_GPU_READS = 64
 
 
 class Run:
@@ -45,16 +49,21 @@ class Run:
         self._rng = np.random.default_rng(self.settings.seed)  # weights, batches and dropout
         self.model = build_model(self.task, self.settings, self.settings.backend, self._rng)
         optimizer = optim.Adam if self.settings.optimizer == "adam" else optim.SGD
-        self._optimizer = optimizer(self.model.parameters(), self.settings.lr)
+        self._parameters = list(self.model.parameters())
+        self._optimizer = optimizer(self._parameters, self.settings.lr)
+        self._step = 0
         self._losses: list[float] = []
+        self._unread: list[tuple[Tensor, Batch]] = []
         self._kept_step: int | None = None
         self._diverged = False
-        self._snapshots = (self._snapshot(self._reference_model(self.model.state_dict())),)
+        self._ready_backend = "numpy"  # the fastest on the CPU that would not have to compile
+        untrained = self._snapshot(self._copy_with(self.model.state_dict()))
+        self._snapshots: tuple[Snapshot, ...] = (untrained,)
 
     @property
     def step(self) -> int:
         """How many updates have been made."""
-        return len(self._losses)
+        return self._step
 
     @property
     def kept_step(self) -> int:
@@ -102,7 +111,7 @@ class Run:
     @property
     def metrics(self) -> dict[str, float]:
         """The model's scores on the test data."""
-        model = self._reference_model(self.model.state_dict())
+        model = self._copy_with(self.model.state_dict())
         return self.task.score(predict(model, self.task.test.x), self.task.test)
 
     @property
@@ -142,7 +151,7 @@ class Run:
         """The `horizon` values after the table's end, in its units."""
         if not isinstance(self.task, Forecast):
             raise TypeError(f"Only a run on a series can forecast, not one on {self.task.name!r}.")
-        latest, model = self.task.latest, self._reference_model(self.model.state_dict())
+        latest, model = self.task.latest, self._copy_with(self.model.state_dict())
         return self.task.to_units(predict(model, latest.x), latest)[-1, 0]
 
     def model_at(self, step: int) -> Model:
@@ -150,10 +159,11 @@ class Run:
         nearest = min(self._snapshots, key=lambda snapshot: abs(snapshot.step - step))
         if nearest.step != step:
             raise ValueError(f"There is no snapshot at step {step}. The nearest is {nearest.step}.")
-        return self._reference_model(nearest.weights)
+        return self._copy_with(nearest.weights)
 
     def save(self, file: File) -> None:
         """Write everything needed to reopen and resume the run, the task's data included."""
+        self._read_losses()
         state = RunState(
             self.task,
             self.settings,
@@ -202,17 +212,31 @@ class Run:
         if settings.schedule == "cosine":
             rate = optim.cosine_decay(self.step, settings.steps, settings.lr, settings.lr / 100)
             self._optimizer.lr = rate
-        self.model.train()
+        if not self.model.training:
+            self.model.train()
         with np.errstate(over="ignore", invalid="ignore"):  # divergence gets its own report
             self._optimizer.zero_grad()
             loss = nn.mse_loss(self.model(batch.x), batch.y, batch.mask)
             loss.backward()
             if settings.clip:
-                optim.clip_grad_norm_(self.model.parameters(), settings.clip)
+                optim.clip_grad_norm_(self._parameters, settings.clip)
             self._optimizer.step()
-        self._losses.append(value := loss.item())
-        if not value <= _EXPLODED:
-            self._diverged = not value <= _EXPLODED * self.task.loss(np.zeros_like(batch.y), batch)
+        self._unread.append((loss, batch))
+        self._step += 1
+        if self.model.rnn.backend_used == "fused":
+            self._ready_backend = "fused"
+        if loss.device == "cpu" or len(self._unread) == _STEPS_BETWEEN_GPU_READS:
+            self._read_losses()
+
+    def _read_losses(self) -> None:
+        """Move losses into the history, and stop at one that has blown up."""
+        unread, self._unread = self._unread, []
+        for loss, batch in unread:
+            self._losses.append(value := loss.item())
+            if value <= _EXPLODED or value <= _EXPLODED * self.task.loss(0 * batch.y, batch):
+                continue
+            self._diverged, self._step = True, len(self._losses)
+            return
 
     def _is_scheduled(self, step: int) -> bool:
         return step in SNAPSHOT_STEPS or step == self.settings.steps
@@ -225,6 +249,7 @@ class Run:
         return Snapshot(self.step, loss, scores, model.state_dict())
 
     def _add_snapshot(self) -> None:
+        self._read_losses()
         if self._diverged or self._snapshots[-1].step == self.step:
             return
         snapshot = self._snapshot(self.model)
@@ -257,9 +282,9 @@ class Run:
         remedies += ["a GRU or LSTM, whose output is bounded"] * (self.settings.cell == "relu")
         return ", or ".join(remedies)
 
-    def _reference_model(self, weights: dict[str, Array]) -> Model:
-        """On the "numpy" back end, so that looking at a run needs no compiling and no GPU."""
-        model = build_model(self.task, self.settings, "numpy", seed=0)
+    def _copy_with(self, weights: dict[str, Array], backend: str = "numpy") -> Model:
+        """By default on "numpy", so that looking at a run needs no compiling and no GPU."""
+        model = build_model(self.task, self.settings, backend, seed=0)
         model.load_state_dict(weights)
         return model
 
@@ -267,7 +292,7 @@ class Run:
         self.model.load_state_dict(state.weights)
         self._optimizer.load_state_dict(state.optimizer)
         self._rng.bit_generator.state = state.random_state
-        self._losses, self._snapshots = state.losses, state.snapshots
+        self._step, self._losses, self._snapshots = len(state.losses), state.losses, state.snapshots
         self._kept_step, self._diverged = state.kept_step, state.diverged
 
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from cases import checked
 from scipy.linalg import subspace_angles
 
 import rnncore as rc
@@ -101,11 +102,11 @@ def test_tiny_and_diverged_runs_can_be_drawn(task, options):
     run = rc.Run(task, steps=3, seed=0, **options).resume()
     frame = rc.analysis.Replay(run).frame()
     for dims, color in itertools.product((2, 3), ("time", "input", "target")):
-        dots = rc.plots.trajectories(frame, dims, color).data[1]
+        dots = checked(rc.plots.trajectories(frame, dims, color)).data[1]
         assert len(dots.x) > 0.9 * frame.states[..., 0].size
         assert np.isfinite(dots.x).all()
-    assert np.isfinite(rc.plots.predictions(frame).layout.yaxis.range).all()
-    assert np.isfinite(rc.plots.loss(run).layout.yaxis.range).all()
+    assert np.isfinite(checked(rc.plots.predictions(frame, 0, 1)).layout.yaxis.range).all()
+    assert np.isfinite(checked(rc.plots.loss(run, 1)).layout.yaxis.range).all()
 
 
 def test_a_column_name_stays_text_and_a_long_series_keeps_its_spike():
@@ -113,7 +114,10 @@ def test_a_column_name_stays_text_and_a_long_series_keeps_its_spike():
     values[12_345] = 7
     table = rc.data.Table(["<a href='x'>$a$"], values[:, None])
     run = rc.Run(rc.data.Forecast(table), seed=0)
-    figure, frame = rc.plots.forecast(rc.analysis.backtest(run)), rc.analysis.Replay(run).frame()
+    figure, frame = (
+        checked(rc.plots.forecast(rc.analysis.backtest(run))),
+        rc.analysis.Replay(run).frame(),
+    )
     assert len(figure.data[0].y) <= 4000
     assert figure.data[0].x[figure.data[0].y.argmax()] == 12_346
     for one in (figure, rc.plots.predictions(frame), rc.plots.trajectories(frame, color="input")):

@@ -1,0 +1,142 @@
+"""What every back end is given: one network, its inputs, and batches to train on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._checks import flag, one_of, real_number, whole_number
+from ...data import Batch
+from ...devices import Array
+from ...training import Run
+from ...training._model import Model, build_network
+
+_BATCHES = 4  # cycled through while training, which keeps a recording small
+_MOST_STATES = 8_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """An untrained network and its random inputs.
+
+    With a `gain`, recurrent weights are normal with deviation gain/√hidden_size. A tanh network
+    then forgets differences below a gain of 1, and is chaotic well above it.
+    """
+
+    cell: str = "lstm"
+    input_size: int = 3
+    hidden_size: int = 32
+    num_layers: int = 1
+    bidirectional: bool = False
+    length: int = 50
+    batch_size: int = 8
+    gain: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        one_of("cell", self.cell, ("rnn", "relu", "gru", "lstm"))
+        flag("bidirectional", self.bidirectional)
+        limits = {"input_size": 1024, "hidden_size": 1024, "num_layers": 8, "length": 2000}
+        for name, most in (limits | {"batch_size": 1024}).items():
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), 1, most))
+        object.__setattr__(self, "seed", whole_number("seed", self.seed, 0))
+        if self.gain is not None:
+            object.__setattr__(self, "gain", real_number("gain", self.gain, 0, 10))
+        width = max(self.output_size * self.num_layers, self.input_size)
+        states = max(self.length * self.batch_size, 4 * self.output_size) * width
+        if states > _MOST_STATES:
+            raise ValueError(
+                f"This comparison would hold arrays of {states:,} values, above the limit of "
+                f"{_MOST_STATES:,}. Use fewer steps, sequences, layers or units."
+            )
+
+    @property
+    def output_size(self) -> int:
+        return self.hidden_size * (1 + self.bidirectional)
+
+    def __str__(self) -> str:
+        layers = f"{self.num_layers} layer{'s' * (self.num_layers > 1)}"
+        cell = {"rnn": "tanh RNN", "relu": "ReLU RNN"}.get(self.cell, self.cell.upper())
+        return (
+            f"{'bidirectional ' * self.bidirectional}{cell}, {layers} of {self.hidden_size} units"
+            f"{'' if self.gain is None else f', gain {self.gain:g}'}; "
+            f"{self.batch_size} sequences of {self.length} steps"
+        )
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Every value fits float32 exactly, so both precisions start from the same numbers."""
+
+    shape: Shape
+    trained_steps: int
+    weights: dict[str, Array]  # of the recurrent layer
+    x: Array
+    upstream: list[Array]  # dL/dy, dL/dh_n and for an LSTM dL/dc_n
+    start: dict[str, Array]  # a whole model's weights, from which the loss curves begin
+    batches: list[Batch]
+
+    def model(self, dtype: str, backend: str) -> Model:
+        outputs = self.batches[0].y.shape[-1]
+        model = network(self.shape, outputs, dtype, backend)
+        model.load_state_dict(self.start)
+        return model
+
+    def first_steps(self, count: int) -> "Problem":
+        return replace(
+            self, x=self.x[:count], upstream=[self.upstream[0][:count], *self.upstream[1:]]
+        )
+
+
+def network(shape: Shape, outputs: int, dtype: str, backend: str) -> Model:
+    sizes = (shape.input_size, shape.hidden_size, outputs)
+    options = {"num_layers": shape.num_layers, "bidirectional": shape.bidirectional}
+    rng = np.random.default_rng(shape.seed)
+    return build_network(shape.cell, *sizes, dtype=dtype, backend=backend, seed=rng, **options)
+
+
+def problem_of_shape(shape: Shape) -> Problem:
+    rng = np.random.default_rng([shape.seed, 1])
+    model = network(shape, 1, "float32", "numpy")
+    for name, weight in model.rnn.named_parameters():
+        if shape.gain is not None and name.startswith("weight_hh"):
+            weight.data = rng.normal(0, shape.gain / np.sqrt(shape.hidden_size), weight.shape)
+    x, *inputs = _single(
+        rng.normal(size=(1 + _BATCHES, shape.length, shape.batch_size, shape.input_size))
+    )
+    # Something to learn: repeat the first input two steps later.
+    batches = [Batch(v, np.pad(v[..., :1], ((2, 0), (0, 0), (0, 0)))[:-2]) for v in inputs]
+    upstream = _random_upstream(shape, rng)
+    return Problem(shape, 0, model.rnn.state_dict(), x, upstream, model.state_dict(), batches)
+
+
+def problem_of_run(run: Run) -> Problem:
+    """The run's weights on held-out inputs. Its loss curves start again from its step 0."""
+    settings, rng = run.settings, np.random.default_rng(0)
+    x = _single(run.task.validation.first(8).x)
+    shape = Shape(
+        **{name: getattr(settings, name) for name in ("cell", "hidden_size", "num_layers")},
+        bidirectional=settings.bidirectional,
+        input_size=x.shape[2],
+        length=len(x),
+        batch_size=x.shape[1],
+    )
+    sampled = (run.task.sample(8, rng) for _ in range(_BATCHES))
+    return Problem(
+        shape,
+        run.kept_step,
+        {name: _single(array) for name, array in run.model.rnn.state_dict().items()},
+        x,
+        _random_upstream(shape, rng),
+        {name: _single(array) for name, array in run.snapshots[0].weights.items()},
+        [Batch(_single(batch.x), _single(batch.y), batch.mask) for batch in sampled],
+    )
+
+
+def _random_upstream(shape: Shape, rng: np.random.Generator) -> list[Array]:
+    state = (shape.num_layers * (1 + shape.bidirectional), shape.batch_size, shape.hidden_size)
+    sizes = [(shape.length, shape.batch_size, shape.output_size), state]
+    return [_single(rng.normal(size=size)) for size in sizes + [state] * (shape.cell == "lstm")]
+
+
+def _single(array: Array) -> Array:
+    return array.astype(np.float32)

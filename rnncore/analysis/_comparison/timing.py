@@ -1,0 +1,74 @@
+"""Timing a forward and backward pass, warmed up and with the GPU's queue drained."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...autograd import tensor
+from ...devices import synchronize, to_device, to_numpy
+from .measuring import Variant
+from .problem import Shape, network
+
+HIDDEN_SIZES, BATCH_SIZES = (16, 64, 256), (1, 16, 128)
+LENGTH, INPUT_SIZE = 50, 8
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The median time of a forward and backward pass through one layer."""
+
+    backend: str
+    precision: str
+    origin: str
+    hidden_size: int
+    batch_size: int
+    seconds: float
+    transfer_seconds: float  # apart: the input to the GPU, and the output and its gradient back
+
+    @property
+    def label(self) -> str:
+        return Variant(self.backend, self.precision).label(self.origin == "recorded")
+
+
+def time_variant(cell: str, variant: Variant, hidden_size: int, batch_size: int) -> Timing:
+    shape = Shape(cell=cell, input_size=INPUT_SIZE, hidden_size=hidden_size)
+    layer = variant.prepare(network(shape, 1, variant.dtype, variant.backend)).rnn
+    rng, device = np.random.default_rng(0), layer.device
+    inputs = rng.normal(size=(LENGTH, batch_size, INPUT_SIZE)).astype(variant.dtype)
+    x = tensor(inputs, requires_grad=True, device=device)
+    dy = tensor(rng.normal(size=(LENGTH, batch_size, hidden_size)), variant.dtype, device=device)
+
+    def compute() -> None:
+        layer.zero_grad()
+        x.grad = None
+        layer(x)[0].backward(dy)
+
+    def transfer() -> None:
+        to_numpy(to_device(inputs, device))
+        to_numpy(dy.data)
+
+    return Timing(
+        variant.backend,
+        variant.precision,
+        "live",
+        hidden_size,
+        batch_size,
+        median_seconds(compute, device),
+        median_seconds(transfer, device) if device == "cuda" else 0.0,
+    )
+
+
+def median_seconds(work: Callable[[], object], device: str, budget: float = 0.1) -> float:
+    """Over at least three calls, after one that pays for compiling and allocating."""
+    work()
+    times: list[float] = []
+    while len(times) < 3 or (sum(times) < budget and len(times) < 200):
+        synchronize(device)
+        started = time.perf_counter()
+        work()
+        synchronize(device)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)

@@ -1,0 +1,140 @@
+import sys
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import analysis
+from ..analysis import Comparison, Shape
+from ..formats._archive import kind_of
+from ..training import Run, load
+from ._output import check_destination, echo_json, plain_errors
+
+
+@click.command()
+@click.argument("file", metavar="[RUN]", required=False, type=click.Path(True, dir_okay=False))
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save a recording.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--require-gpu", is_flag=True, help="Fail unless cuDNN ran here.")
+@click.option("--emulate", is_flag=True, help="Add TF32 and float16 rounding imitated on the CPU.")
+@click.option("--speed/--no-speed", default=True, help="Time the back ends too (the default).")
+@click.option("--cell", type=click.Choice(["rnn", "relu", "gru", "lstm"]), help="Default: lstm.")
+@click.option("--input-size", type=int, help="Default: 3.")
+@click.option("--hidden-size", type=int, help="Default: 32.")
+@click.option("--num-layers", type=int, help="Default: 1.")
+@click.option("--bidirectional", is_flag=True, default=None, help="Read in both directions.")
+@click.option("--length", type=int, help="Steps in a sequence. Default: 50.")
+@click.option("--batch-size", type=int, help="Default: 8.")
+@click.option("--gain", type=float, help="Scale of the recurrent weights; 2 makes an rnn chaotic.")
+@click.option("--seed", type=int, help="Default: 0.")
+def compare(
+    file: str | None,
+    out: Path | None,
+    as_json: bool,
+    require_gpu: bool,
+    emulate: bool,
+    speed: bool,
+    **shape: Any,
+) -> None:
+    """Run the same weights through every back end, and judge the differences.
+
+    RUN is a saved run or a recording. Without it, the options describe an untrained network.
+    The exit status is 1 if anything disagrees.
+    """
+    with plain_errors():
+        check_destination(out)
+        if out and file and out.resolve() == Path(file).resolve():
+            raise click.ClickException(f"--out would overwrite {file}. Choose another name.")
+        comparison = analysis.compare(
+            _subject(file, {name: value for name, value in shape.items() if value is not None}),
+            emulate=emulate,
+            speed=speed,
+            on_progress=_show_progress,
+        )
+        _show_progress("")
+        try:
+            if out:
+                comparison.save(out)
+                held = "" if "card" in comparison.machine else " It holds no GPU results."
+                click.echo(f"Saved the recording to {out}.{held}", err=True)
+        finally:  # a full disk must not cost the report too
+            echo_json(_report(comparison)) if as_json else _echo_text(comparison)
+    if require_gpu and not any(
+        (o.backend, o.origin) == ("cudnn", "live") for o in comparison.outcomes
+    ):
+        raise click.ClickException("--require-gpu: cuDNN did not run on this machine.")
+    sys.exit(comparison.verdict == "disagrees")
+
+
+def _subject(file: str | None, shape: dict[str, Any]) -> Run | Shape | Path:
+    if file is None:
+        return Shape(**shape)
+    if shape:
+        flag = next(iter(shape)).replace("_", "-")
+        raise click.ClickException(f"{file} has its own network, so --{flag} cannot be given.")
+    return Path(file) if kind_of(Path(file)) == "recording" else load(file, backend="numpy")
+
+
+def _show_progress(task: str) -> None:
+    if sys.stderr.isatty():
+        click.echo(f"\r{task:<60}\r", err=True, nl=False)
+
+
+def _report(comparison: Comparison) -> dict[str, Any]:
+    outcomes = [
+        {
+            **{name: getattr(o, name) for name in ("backend", "precision", "origin", "verdict")},
+            "tolerance": o.tolerance,
+            "differences": {name: asdict(difference) for name, difference in o.differences.items()},
+            "error_by_step": o.error_by_step.tolist(),
+            "losses": o.losses.tolist(),
+        }
+        for o in comparison.outcomes
+    ]
+    names = ("description", "verdict", "machine", "missing", "failures")
+    return {name: getattr(comparison, name) for name in names} | {
+        "reference_losses": comparison.reference.losses.tolist(),
+        "outcomes": outcomes,
+        "timings": [asdict(timing) for timing in comparison.timings],
+    }
+
+
+def _echo_text(comparison: Comparison) -> None:
+    click.echo(comparison.description)
+    if "card" in comparison.machine:
+        click.echo(", ".join(f"{name}: {value}" for name, value in comparison.machine.items()))
+    click.echo("\nError against numpy float64, as a share of the largest value")
+    columns = ("outputs", "states", "gradients", "tolerance")
+    click.echo(f"{'':<29}{''.join(f'{column:>11}' for column in columns)}  verdict")
+    for outcome in comparison.outcomes:
+        errors = "".join(
+            f"{error:>11.1e}" for error in (*outcome.errors.values(), outcome.tolerance)
+        )
+        click.echo(f"{outcome.label:<29}{errors}  {outcome.verdict}")
+    if comparison.timings:
+        _echo_timings(comparison)
+    for heading, entries in (("Did not run", comparison.missing), ("Failed", comparison.failures)):
+        for what, why in entries.items():
+            click.echo("\n" + textwrap.fill(f"{heading}: {what}. {why}", 96))
+    click.echo(f"\nVerdict: {comparison.verdict}")
+
+
+def _echo_timings(comparison: Comparison) -> None:
+    rows: dict[str, dict[tuple[int, int], float]] = {}
+    transfers = {}
+    for timing in comparison.timings:
+        size = timing.hidden_size, timing.batch_size
+        rows.setdefault(timing.label, {})[size] = timing.seconds
+        if timing.transfer_seconds:
+            transfers[size] = timing.transfer_seconds
+    sizes = sorted({size for row in rows.values() for size in row})
+    click.echo("\nMilliseconds for forward and backward over 50 steps, by units x batch")
+    click.echo(f"{'':<24}" + "".join(f"{f'{units}x{batch}':>8}" for units, batch in sizes))
+    for label, row in (rows | ({"transfers alone": transfers} if transfers else {})).items():
+        cells = (f"{1e3 * row[size]:>8.2f}" if size in row else " " * 8 for size in sizes)
+        click.echo(f"{label:<24}{''.join(cells)}")
+    for batch, units in comparison.gpu_wins_from().items():
+        when = f"from {units} units" if units else "at none of these sizes"
+        click.echo(f"With a batch of {batch}, the GPU wins {when}, transfers included.")
