@@ -7,16 +7,17 @@ _CUBE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">
 <path d="M12 2 21 7 12 12 3 7Z" fill="#56B4E9"/><path d="M3 7 12 12V22L3 17Z" fill="#0072B2"/>
 <path d="M21 7 12 12V22L21 17Z" fill="#E69F00"/></svg>"""
 
-# The theme has no setting for side margins, and on a laptop the charts need the room. During
-# training, Streamlit's own animations would blink with every frame and keep the browser repainting.
-_STYLE = """<style>
-.stMainBlockContainer { padding-inline: min(2.5rem, 4vw); }
-.stApp:has(.stProgress) .stStatusWidget { display: none; }
-.stApp:has(.stProgress) [data-stale] { opacity: 1; transition: none; }
-.stProgress * { transition: none; }
-</style>"""
+# The theme has no setting for side margins, and on a laptop the charts need the room.
+_STYLE = "<style>.stMainBlockContainer { padding-inline: min(2.5rem, 4vw); }</style>"
+
+_STILL = "<style>.stStatusWidget { display: none; }</style>"
 
 
 def apply() -> None:
     st.set_page_config(page_icon=_CUBE, layout="wide")
     st.html(_STYLE)
+
+
+def hold_still() -> None:
+    """Streamlit's busy sign would blink with each live frame and keep the browser painting."""
+    st.html(_STILL)

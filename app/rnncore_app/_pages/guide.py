@@ -1,6 +1,7 @@
 """What the Train page shows, and the engine's own source for each cell."""
 
 import inspect
+from collections.abc import Callable
 
 import streamlit as st
 
@@ -32,7 +33,7 @@ while the validation loss rises, the network is memorising its training data.
 5. On the sunspots, find where the network starts to memorise.
 """
 
-_CELLS = {
+_CELLS: dict[str, tuple[str, Callable[..., object]]] = {
     "RNN": (r"h' &= \tanh(W_{ih} x + b_{ih} + W_{hh} h + b_{hh})", cells.elman),
     "GRU": (
         r"""r &= \sigma(W_{ir} x + b_{ir} + W_{hr} h + b_{hr}) && \text{reset} \\

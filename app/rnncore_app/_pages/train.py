@@ -7,6 +7,7 @@ import streamlit as st
 import rnncore as rc
 
 from .._job import Job, warm_up
+from .._look import hold_still
 from .._text import problem
 from .._train import charts, choices, controls, files, player
 from .._train.lab import FILE, SAVED, Lab, current_lab
@@ -31,17 +32,22 @@ def show() -> None:
         if plan is None:
             return
         job = player.job_for(lab, plan)
+        lab.slots[st.session_state.task] = plan.slot
         running = job.running  # read once: the whole page must agree on it
         _introduce(job.run.task)
         _warn(job, plan, running)
     buttons, timeline = st.columns([6, 5], gap="medium", vertical_alignment="center")
     with buttons:
         player.buttons(lab, plan, job, running)
-    charts.show(job, running, timeline.container(height=66, border=False))
+    with timeline:
+        step = charts.replay_slider(job, running)
+    charts.show(job, running, step)
     if isinstance(job.run.task, rc.data.Forecast):
         charts.show_forecast(job, running)
         files.describe_table(job.run.task)
     files.offer_run(job)
+    if running:
+        hold_still()
     warm_up(plan.untrained.settings.cell, plan.untrained.settings.dtype)
 
 

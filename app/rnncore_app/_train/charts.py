@@ -1,58 +1,48 @@
-"""The linked charts, their sliders, and the timer that keeps them live."""
-
-from dataclasses import dataclass
+"""The linked charts, their sliders, and the feed that keeps them live."""
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 import rnncore as rc
 
+from .. import _live
 from .._job import Job
-from .._live_chart import live_chart
+from .._live import Chart
 from .._text import scores_beside_baselines
 from .controls import bound
 
-_FRAME_SECONDS = 0.2
+_LIVE_DOTS = 600  # fewer than in a still picture, to keep the frames coming
 
 
-@dataclass(frozen=True)
-class _Slots:
-    """Places for what changes with every frame. Widgets stay outside, and so hold still."""
-
-    progress: DeltaGenerator
-    status: DeltaGenerator
-    states: DeltaGenerator
-    predictions: DeltaGenerator
-    loss: DeltaGenerator
-
-
-def show(job: Job, running: bool, timeline: DeltaGenerator) -> None:
-    step = None if running else _replay_slider(job, timeline)
-    status = st.container(gap="xxsmall")
+def show(job: Job, running: bool, step: int | None) -> None:
+    """The scores and the three charts: live while `running`, and otherwise at `step`."""
+    _live.place("status", "3.2em")
     left, right = st.columns([6, 5], gap="medium")
     with left, st.container(gap="xxsmall"):
         _view_controls()
-        states = st.container(gap="xxsmall")
+        alt = "Hidden states of held-out sequences, one dot for each time step"
+        _live.place("states", "max(340px, min(100vh - 385px, 37vw))", alt)
+        st.caption(_how_to_read(job.run))
     with right, st.container(gap="xxsmall"):
         sequence, time = _sequence_controls(job)
-        predictions = st.container()
-        loss = st.container()
-    slots = _Slots(timeline, status, states, predictions, loss)
-    draw = st.fragment(_draw, run_every=_FRAME_SECONDS if running else None)
-    draw(job, running, slots, step, sequence, time)
+        alt = "The network's prediction against the target for one sequence"
+        _live.place("predictions", "max(215px, min(56vh - 215px, 21vw))", alt)
+        alt = "Training and validation loss against the baseline"
+        _live.place("loss", "max(170px, min(44vh - 170px, 16vw))", alt)
+        _feed(job, running, step, sequence, time)
 
 
-def _replay_slider(job: Job, timeline: DeltaGenerator) -> int:
-    steps = job.replay.steps
-    return timeline.select_slider(
+def replay_slider(job: Job, running: bool) -> int | None:
+    steps = [0] if running else job.replay.steps
+    step = st.select_slider(
         "Replay training",
         steps if len(steps) > 1 else [0, job.run.settings.steps],
         job.run.kept_step if job.run.kept_step in steps else steps[-1],
         format_func="step {:,}".format,
-        key=f"replay {job.id} {job.run.step}",  # a new slider, at the end, after more training
+        key=f"replay {job.id} {steps[-1]}",  # a new slider, at the end, after more training
         help="Go back to any snapshot. They are closest at the start, where most happens.",
         disabled=len(steps) == 1,
     )
+    return None if running else step
 
 
 def _view_controls() -> None:
@@ -92,51 +82,30 @@ def _sequence_controls(job: Job) -> tuple[int, int]:
     return sequence, time
 
 
-def _draw(
-    job: Job, running: bool, slots: _Slots, step: int | None, sequence: int, time: int
-) -> None:
+@st.fragment
+def _feed(job: Job, running: bool, step: int | None, sequence: int, time: int) -> None:
     if running and not job.running:
-        st.rerun()  # the buttons and the replay slider change, and the timer stops
-    run, frame, state = job.run, job.replay.frame(step), st.session_state
-    if running:
-        total = run.settings.steps
-        slots.progress.progress(min(run.step / total, 1.0), f"Step {run.step:,} of {total:,}")
-    with slots.status:
-        _status(job, frame, running)
-    dims = int(state.view[0])
-    with slots.states:
-        live_chart(
-            rc.plots.trajectories(frame, dims, state.color, sequence, time),
-            "states",
-            "max(340px, 100vh - 385px)",
-            "Hidden states of held-out sequences, one dot for each time step",
-            view=(job.id, dims, state.color),
-        )
-        st.caption(_how_to_read(frame, dims, run.settings.num_layers))
-    with slots.predictions:
-        live_chart(
-            rc.plots.predictions(frame, sequence, time),
-            "predictions",
-            "max(220px, 56vh - 200px)",
-            "The network's prediction against the target for one sequence",
-            view=(job.id, sequence),
-        )
-    with slots.loss:
-        live_chart(
-            rc.plots.loss(run, None if running or not run.step else frame.step),
-            "loss",
-            "max(180px, 44vh - 155px)",
-            "Training and validation loss against the baseline",
-            view=job.id,
-        )
+        st.rerun()  # the buttons and the replay slider change
+    run, frame = job.run, job.replay.frame(step)
+    dims, color = int(st.session_state.view[0]), st.session_state.color
+    most = max(_LIVE_DOTS // run.task.length, 1) if running else None
+    states = rc.plots.trajectories(frame, dims, color, sequence, time, most=most)
+    cursor = None if running or not run.step else frame.step
+    contents: dict[str, Chart | str] = {
+        "status": _status(job, frame, running),
+        "states": Chart(states, (job.id, dims)),
+        "predictions": Chart(rc.plots.predictions(frame, sequence, time), (job.id, sequence)),
+        "loss": Chart(rc.plots.loss(run, cursor), job.id),
+    }
+    _live.feed("frames", contents, again=running)
 
 
-def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> None:
+def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> str:
     run = job.run
     if job.starting:
         headline = "Getting the fast kernels ready. The first time, compiling takes a few seconds."
     elif running:
-        headline = "Training. Drag the hidden states to turn them."
+        headline = f"Training: step **{run.step:,}** of {run.settings.steps:,}."
     elif frame.step != run.kept_step:
         headline = f"Replaying step {frame.step:,} of {run.step:,}."
     elif run.status == "untrained":
@@ -148,17 +117,18 @@ def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> None:
         data, scores = "Test", scores_beside_baselines(job.test_scores, run.baselines)
     else:
         data, scores = "Validation", scores_beside_baselines(frame.scores, job.replay.baselines)
-    baseline = f":gray[The baseline is to {run.task.baseline_name}.]"
-    st.markdown(f"{headline}  \n{data} data: {scores}. {baseline}")
+    return f"{headline}\n{data} data: {scores}. The baseline is to {run.task.baseline_name}."
 
 
-def _how_to_read(frame: rc.analysis.Frame, dims: int, layers: int) -> str:
-    units, explained = frame.states.shape[-1], frame.projections[dims].explained.sum()
-    state = f"{'top layer’s ' * (layers > 1)}state h ({units} number{'s' * (units > 1)})"
+def _how_to_read(run: rc.Run) -> str:
+    units = run.model.head.in_features
+    state = f"{'top layer’s ' * (run.settings.num_layers > 1)}state h"
+    gesture = (
+        "turn it, scroll to zoom" if st.session_state.view == "3d" else "zoom, double-click to undo"
+    )
     return (
-        f"Each dot is the {state} at one time step, coloured by {st.session_state.color}. "
-        f"These {dims} axes explain **{explained:.0%}** of its variance. "
-        "The bold line is the sequence that you are walking through."
+        f"Each dot is the {state} ({units} number{'s' * (units > 1)}) at one time step. The bold "
+        f"line is the sequence that you are walking through. Drag to {gesture}."
     )
 
 
@@ -171,7 +141,7 @@ def show_forecast(job: Job, running: bool) -> None:
     chart, table = st.columns([4, 1])
     with chart:
         alt = "The series, the predictions for its test period, and the forecast"
-        live_chart(rc.plots.forecast(result), "forecast", "340px", alt, view=job.id)
+        _live.chart("forecast", Chart(rc.plots.forecast(result), job.id), "340px", alt)
     table.dataframe(
         {"When": result.future_labels, "Forecast": result.forecast},
         hide_index=True,

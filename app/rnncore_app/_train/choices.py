@@ -79,7 +79,7 @@ def switch_source(lab: Lab, source: str) -> None:
     """Show a source's earlier run, or else its defaults plus the network that was being tried."""
     state = st.session_state
     state.task = state.source = source
-    job = lab.jobs.get(source)
+    job = lab.jobs.get(lab.slots.get(source, source))
     if job and (job.run.step or source == SAVED):
         state.update(asdict(job.run.settings) | ({} if source == SAVED else _size_of(job.run.task)))
     else:
@@ -88,5 +88,6 @@ def switch_source(lab: Lab, source: str) -> None:
 
 
 def _size_of(task: rc.data.Task) -> dict[str, int]:
-    is_series = isinstance(task, rc.data.Forecast)
-    return {"horizon": task.horizon} if is_series else {"length": task.length}
+    if isinstance(task, rc.data.Forecast):
+        return {"horizon": task.horizon}
+    return {"length": task.length}

@@ -25,7 +25,7 @@ _LABELS = {
     "backend": "Back end",
     "seed": "Seed",
 }
-_CELLS = {"rnn": "RNN", "relu": "ReLU", "gru": "GRU", "lstm": "LSTM"}
+CELLS = {"rnn": "RNN", "relu": "ReLU", "gru": "GRU", "lstm": "LSTM"}
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 _RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.3, 1.0, 10.0, 100.0)
 
@@ -64,8 +64,8 @@ def choose_task(lab: Lab) -> None:
 def choose_network() -> None:
     st.segmented_control(
         "Cell",
-        _CELLS,
-        format_func=_CELLS.__getitem__,
+        CELLS,
+        format_func=CELLS.__getitem__,
         required=True,
         wrap=False,
         size="small",

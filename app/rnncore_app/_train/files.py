@@ -31,6 +31,7 @@ def _receive(lab: Lab) -> None:
     if not file.name.lower().endswith(".npz"):
         lab.upload = Upload(file.name, file.getvalue())
         st.session_state.pop("target", None)
+        lab.slots.pop(FILE, None)
         choices.switch_source(lab, FILE)
         return
     try:

@@ -41,10 +41,11 @@ class Lab:
         self.upload: Upload | None = None
         self.saved: rc.Run | None = None
         self.jobs: dict[Hashable, Job] = {}
+        self.slots: dict[str, Hashable] = {}  # by source, the job that was last shown
         self.notices: list[tuple[str, str]] = []  # (headline, cause), each shown once
         self.forecast = lru_cache(maxsize=4)(rc.data.Forecast)  # slow to rebuild on a long table
 
-    def keep(self, slot: Hashable, job: Job) -> Job:
+    def keep(self, slot: Hashable, job: Job) -> None:
         """Put a job in its slot. Past the limit, the oldest goes, untrained ones first."""
         leaving = [self.jobs.pop(slot)] if slot in self.jobs else []
         if len(self.jobs) >= _MOST_JOBS:
@@ -52,7 +53,6 @@ class Lab:
         for old in leaving:
             old.pause()
         self.jobs[slot] = job
-        return job
 
 
 def current_lab() -> Lab:

@@ -28,7 +28,8 @@ def job_for(lab: Lab, plan: Plan) -> Job:
     """An untrained job follows the controls. One with progress stays until it is reset."""
     job = lab.jobs.get(plan.slot)
     if job is None or not (job.run.step or job.running or plan.matches(job)):
-        job = _reset(lab, plan)
+        _reset(lab, plan)
+        job = lab.jobs[plan.slot]
     job.full_speed = st.session_state.full_speed
     return job
 
@@ -39,7 +40,7 @@ def buttons(lab: Lab, plan: Plan, job: Job, running: bool) -> None:
     if running:
         label, icon, action = "Pause", "pause", job.pause
     elif over:
-        label, icon, action = "Train", "play_arrow", lambda: _reset(lab, plan).start()
+        label, icon, action = "Train", "play_arrow", lambda: _reset(lab, plan, start=True)
     else:
         label, icon, action = "Resume" if job.run.step else "Train", "play_arrow", job.start
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -57,13 +58,15 @@ def buttons(lab: Lab, plan: Plan, job: Job, running: bool) -> None:
             "Reset",
             icon=":material/restart_alt:",
             help="Discard this run and go back to random weights, with the sidebar's settings.",
-            on_click=lambda: _reset(lab, plan),
+            on_click=_reset,
+            args=(lab, plan),
             disabled=status == "untrained" and not running,
         )
         st.toggle("Full speed", **bound("full_speed"))
 
 
-def _reset(lab: Lab, plan: Plan) -> Job:
+def _reset(lab: Lab, plan: Plan, start: bool = False) -> None:
     job = Job(plan.untrained)
-    job.full_speed = st.session_state.full_speed
-    return lab.keep(plan.slot, job)
+    lab.keep(plan.slot, job)
+    if start:
+        job.start()

@@ -1,5 +1,4 @@
-// Streamlit calls the default export again with each new figure. The chart element stays, and
-// Plotly.react changes only what differs.
+// One Plotly chart. Its element stays, and Plotly.react changes only what differs.
 
 function loadPlotly(url) {
   window.rnnLabPlotly ??= new Promise((resolve, reject) => {
@@ -24,10 +23,11 @@ function blend(front, back, share) {
 }
 
 class Chart {
-  constructor(parent) {
+  constructor() {
     this.element = Object.assign(document.createElement("div"), { className: "rnn-lab-chart" });
     this.element.setAttribute("role", "figure");
-    parent.append(this.element);
+    // Its own layout and layer, so that redrawing it leaves the rest of the page alone.
+    Object.assign(this.element.style, { contain: "strict", willChange: "transform" });
 
     // A redraw during a drag would snatch the camera from the student's hand.
     this.listeners = new AbortController();
@@ -42,61 +42,64 @@ class Chart {
     this.resizes.observe(this.element);
   }
 
+  placed({ height, alt }) {
+    this.element.style.height = height;
+    this.element.setAttribute("aria-label", alt);
+    const style = getComputedStyle(this.element);
+    const [ink, font, page] = ["text-color", "font", "background-color"].map((name) =>
+      style.getPropertyValue(`--st-${name}`).trim(),
+    );
+    this.theme = { ink, font, page, grid: blend(ink, page, 0.16) };
+    this.drawNewest();
+  }
+
+  show(update, look) {
+    this.newest = { ...update, look };
+    return this.drawNewest();
+  }
+
   release() {
     if (!this.held) return;
     this.held = false;
     setTimeout(() => this.drawNewest()); // after Plotly has seen the release too
   }
 
-  show(data) {
-    this.element.style.height = data.height;
-    this.element.setAttribute("aria-label", data.alt);
-    const style = getComputedStyle(this.element);
-    const [text, font, page] = ["text-color", "font", "background-color"].map((name) =>
-      style.getPropertyValue(`--st-${name}`).trim(),
-    );
-    const json = data.figure
-      .replaceAll(`color":"${data.ink}"`, `color":"${text}"`)
-      .replaceAll(`color":"${data.grid}"`, `color":"${blend(text, page, 0.14)}"`);
-    this.newest = { json, font, page, view: data.view, library: data.library };
-    this.drawNewest();
-  }
-
-  // Figures that arrive while the browser is busy are dropped, so the chart never lags behind.
   async drawNewest() {
-    if (this.drawing) return;
+    if (this.drawing || !this.newest || !this.theme) return;
     this.drawing = true;
     try {
-      this.Plotly ??= await loadPlotly(this.newest.library);
-      await new Promise(requestAnimationFrame);
-      while (!this.held && !this.closed && this.isStale()) await this.draw(this.newest);
+      this.Plotly ??= await loadPlotly(this.newest.look.library);
+      while (!this.held && !this.closed && this.drawn !== this.signature()) await this.draw();
     } finally {
       this.drawing = false;
     }
   }
 
-  isStale() {
-    return this.newest.json !== this.drawn?.json || this.newest.view !== this.drawn.view;
+  signature() {
+    return this.theme.ink + this.newest.view + this.newest.figure;
   }
 
-  async draw(update) {
-    const { data, layout } = JSON.parse(update.json);
+  async draw() {
+    this.drawn = this.signature();
+    const { theme, newest } = this;
+    const { data, layout } = JSON.parse(
+      newest.figure
+        .replaceAll(`color":"${newest.look.ink}"`, `color":"${theme.ink}"`)
+        .replaceAll(`color":"${newest.look.grid}"`, `color":"${theme.grid}"`),
+    );
     // The scene's own camera is the only one that is current after every kind of drag and zoom.
     this.camera = this.element._fullLayout?.scene?._scene?.getCamera() ?? this.camera;
     if (layout.scene && this.camera) layout.scene.camera = this.camera;
     Object.assign(layout, {
-      uirevision: `view ${update.view}`,
-      paper_bgcolor: update.page,
-      plot_bgcolor: update.page,
-      font: { ...layout.font, family: update.font },
-      modebar: { orientation: "v" },
+      uirevision: `view ${newest.view}`,
+      paper_bgcolor: theme.page,
+      plot_bgcolor: theme.page,
+      font: { ...layout.font, family: theme.font },
     });
-    this.drawn = update;
     await this.Plotly.react(this.element, data, layout, {
-      displaylogo: false,
+      displayModeBar: false,
       showTips: false,
       plotGlPixelRatio: window.devicePixelRatio,
-      modeBarButtons: [["toImage", ...(layout.scene ? [] : ["resetScale2d"])]],
     });
     this.element.dataset.frames = Number(this.element.dataset.frames ?? 0) + 1;
   }
@@ -106,15 +109,5 @@ class Chart {
     this.listeners.abort();
     this.resizes.disconnect();
     this.Plotly?.purge(this.element); // browsers allow only a few WebGL contexts
-    this.element.remove();
   }
-}
-
-export default function ({ data, parentElement }) {
-  const chart = (parentElement.rnnLabChart ??= new Chart(parentElement));
-  chart.show(data);
-  return () => {
-    chart.close();
-    delete parentElement.rnnLabChart;
-  };
 }

@@ -1,0 +1,191 @@
+"""The pages, run without a browser."""
+
+import io
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import rnncore as rc
+from rnncore_app._job import WATCHING_SECONDS, Job, watching_time
+
+APP = Path(__file__).parents[2] / "app"
+
+
+def opened(**url):
+    app = AppTest.from_file(str(APP / "streamlit_app.py"), default_timeout=120)
+    app.query_params.update(url)
+    return ran(app)
+
+
+def ran(thing):
+    app = thing.run()
+    assert not app.exception
+    return app
+
+
+def press(app, label):
+    return ran(next(button for button in app.button if button.label == label).click())
+
+
+def job_of(app):
+    return list(app.session_state.lab.jobs.values())[-1]
+
+
+def trained(app):
+    press(app, "Train")
+    job_of(app).wait(120)
+    return ran(app)
+
+
+def fed(app):
+    """What the page sends to its live charts and status line."""
+    return "".join(element.proto.json for element in app.get("bidi_component"))
+
+
+def words(app):
+    kinds = (app.markdown, app.text, app.error, app.warning, app.info, app.caption)
+    return "\n".join(element.value for kind in kinds for element in kind) + fed(app)
+
+
+def upload(app, name, content):
+    return ran(app.file_uploader(key="upload").set_value((name, content, "text/plain")))
+
+
+def test_the_first_picture_needs_no_kernels(monkeypatch):
+    monkeypatch.setattr("rnncore.backends._fused.scan", None)
+    for task in rc.data.TASKS:
+        app = opened(task=task)
+        assert "These axes explain" in fed(app)
+        assert "Not trained yet" in words(app)
+
+
+def test_the_page_trains_the_run_that_its_python_describes():
+    app = trained(opened(task="sine", cell="lstm", steps="40", length="9", full_speed="true"))
+    scope = {}
+    exec(app.code[0].value, scope)
+    np.testing.assert_equal(scope["run"].history, job_of(app).run.history)
+    assert f"Test data: MSE **{scope['run'].metrics['mse']:.3g}**" in words(app)
+
+
+def test_step_pause_and_reset():
+    app = press(opened(steps="1000000"), "Step")
+    job = job_of(app)
+    job.wait(120)
+    assert "Paused at step 1 of" in words(ran(app))
+    press(press(app, "Resume"), "Pause")
+    job.wait(120)
+    assert (job.run.status, job.run.step > 1) == ("paused", True)
+    assert job_of(press(ran(app), "Reset")).run.step == 0
+
+
+def test_controls_change_an_untrained_run_but_not_a_trained_one():
+    app = opened(steps="3", full_speed="true")
+    ran(app.select_slider(key="hidden_size").set_value(4))
+    run = job_of(trained(app)).run
+    ran(app.select_slider(key="hidden_size").set_value(8))
+    assert (job_of(app).run, run.settings.hidden_size) == (run, 4)
+    assert "still uses the settings" in words(app)
+    ran(app.selectbox(key="task").set_value("adding"))
+    assert (app.session_state.batch_size, app.session_state.hidden_size) == (64, 8)
+    assert "Finished 3 steps" in words(ran(app.selectbox(key="task").set_value("flipflop")))
+
+
+def test_the_url_holds_what_differs_from_the_defaults():
+    app = opened(task="co2", lr="0.007", horizon="4", view="2d", seed="0")
+    link = dict(app.query_params)
+    assert set(link) == {"task", "lr", "horizon", "view"}
+    run = job_of(opened(**link)).run
+    assert (run.task.name, run.task.horizon, run.settings.lr) == ("co2", 4, 0.007)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ({"hidden_size": "1e9"}, "hidden_size must be a whole number"),
+        ({"lr": "nan"}, "lr must be from 0"),
+        ({"task": "/etc/passwd"}, "task must be one of"),
+        ({"task": "sine", "bidirectional": "true"}, "already read that step"),
+        ({"task": "sunspots", "horizon": "400"}, "too short"),
+        ({"task": "file"}, "Upload a CSV"),
+        ({"hidden_size": "512", "num_layers": "8"}, "above the limit"),
+    ],
+)
+def test_a_bad_link_gets_a_message(url, message):
+    assert message in words(opened(**url))
+
+
+def test_divergence_is_shown():
+    app = trained(opened(cell="relu", lr="100", full_speed="true"))
+    assert "Try a lower learning rate" in app.warning[0].value
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("empty.csv", b"\n", "could not be read"),
+        ("short.csv", b"v\n1\n2\n", "too short"),
+        ("run.npz", b"PK nothing", "could not be opened"),
+    ],
+)
+def test_a_bad_upload_gets_a_message_and_costs_no_run(name, content, message):
+    app = trained(opened(steps="2", full_speed="true"))
+    assert message in words(upload(app, name, content))
+    assert "Finished 2 steps" in words(ran(app.selectbox(key="task").set_value("flipflop")))
+
+
+def test_an_ambiguous_upload_gets_a_question():
+    content = "t;v\n" + "".join(f"{k};1.{200 + k}\n" for k in range(40))
+    app = upload(opened(), "sales.csv", content.encode())
+    assert app.main.subheader[0].value == "One question about your file"
+    ran(app.main.button[0].click())
+    assert "read_table('sales.csv', decimal=" in app.code[0].value
+
+
+def test_a_reopened_run_resumes():
+    file = io.BytesIO()
+    rc.Run("adding", steps=9, batch_size=2, lr=0.007, seed=5).resume(4).save(file)
+    app = upload(opened(full_speed="true"), "run.npz", file.getvalue())
+    assert "still uses the settings" not in words(app)
+    job_of(press(app, "Resume")).wait(120)
+    whole = rc.train("adding", steps=9, batch_size=2, lr=0.007, seed=5)
+    np.testing.assert_equal(job_of(app).run.history, whole.history)
+
+
+def test_the_watching_pace_is_slowest_at_the_start():
+    times = [watching_time(step, 1500) for step in range(1, 1501)]
+    assert sum(times) == pytest.approx(WATCHING_SECONDS)
+    assert times == sorted(times, reverse=True)
+    assert sum(times[:150]) > WATCHING_SECONDS / 2
+
+
+def test_an_error_in_the_background_is_kept_for_the_page(monkeypatch):
+    job = Job(rc.Run("sine"))
+    monkeypatch.setattr(job.run.task, "sample", lambda *_: 1 / 0)
+    job.start()
+    job.wait(120)
+    assert "ZeroDivisionError" in job.failure
+
+
+def test_the_server_is_private_by_default():
+    config = tomllib.loads((APP / ".streamlit" / "config.toml").read_text("utf-8"))
+    assert config["server"]["address"] == "localhost"
+    assert config["server"]["showEmailPrompt"] is config["browser"]["gatherUsageStats"] is False
+
+
+def comparison_page(app):
+    app._page_hash = next(h for h, p in app._registered_pages.items() if "compare" in str(p))
+    return ran(app)
+
+
+def test_the_comparison_page_says_what_is_missing_and_takes_a_trained_run(monkeypatch):
+    monkeypatch.setattr("rnncore.analysis._comparison.comparing.why_no_gpu", lambda: "No card.")
+    app = comparison_page(trained(opened(task="sine", steps="5", full_speed="true")))
+    ran(app.selectbox(key="network").set_value("Your run 1: Sine wave"))
+    assert "Trained for 5 steps: GRU" in words(app)
+    assert "No GPU results here" in words(app)
+    assert "cupy and cudnn: No card." in words(app)
+    ran(app.file_uploader(key="recording").set_value(("x.npz", b"junk", "application/zip")))
+    assert "not an RNN Lab recording" in words(app)

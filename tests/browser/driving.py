@@ -1,0 +1,77 @@
+"""Starts the real app and drives it in Chromium. The benchmarks use this too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager
+
+STATES = ".st-key-states .rnn-lab-chart"
+FLAGS = [
+    "--use-angle=swiftshader",  # WebGL without a graphics card
+    "--enable-unsafe-swiftshader",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+def find_chromium():
+    names = [os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, filter(None, names))), None)
+
+
+@contextmanager
+def serving(python=sys.executable, **environment):
+    """The address of `rnncore app`, started from an empty folder."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [python, "-m", "rnncore", "app", "--port", str(port), "--no-browser"]
+    with tempfile.TemporaryDirectory() as folder:
+        server = subprocess.Popen(
+            command, cwd=folder, env=os.environ | environment, stdout=subprocess.DEVNULL
+        )
+        try:
+            _wait_for(f"http://localhost:{port}/_stcore/health")
+            yield f"http://localhost:{port}"
+        finally:
+            server.kill()
+            server.wait()
+
+
+def _wait_for(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for _ in range(600):
+        try:
+            return direct.open(url, timeout=5).close()
+        except OSError:
+            time.sleep(0.1)
+    raise TimeoutError(f"Nothing answers at {url}")
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
+
+
+def new_page(browser, width=1366, height=768, **options):
+    page = browser.new_page(viewport={"width": width, "height": height}, **options)
+    page.set_default_timeout(60_000)
+    return page
+
+
+def frames_drawn(page):
+    return int(page.locator(f"{STATES}[data-frames]").get_attribute("data-frames"))
+
+
+def press_play(page):
+    page.locator(".st-key-play button").click()
