@@ -1,0 +1,60 @@
+"""Everything that needs a GPU, from a bare checkout: tests, a recording, and speed.
+
+python benchmarks/gpu.py [FOLDER]
+
+Each stage is a process of its own with a time limit, so one run reports every failure. The logs
+and the recording go to FOLDER (default: gpu-results).
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+_PYTEST = ["-m", "pytest", "-m", "gpu", "--require-gpu", "-q", "--tb=short"]
+
+
+def stages(folder: Path) -> dict[str, tuple[int, list[str]]]:
+    """Each stage's seconds and arguments. The limits add up to under eight minutes."""
+    recording = str(folder / "recording.npz")
+    return {
+        "compare": (90, ["-m", "rnncore", "compare", "--require-gpu", "--out", recording]),
+        "speed": (60, [str(ROOT / "benchmarks" / "gpu_speed.py")]),
+        "engine-tests": (160, [*_PYTEST, "tests/engine"]),
+        "backend-tests": (160, [*_PYTEST, "tests/cuda", "tests/cudnn", "tests/training"]),
+    }
+
+
+def run_stage(arguments: list[str], seconds: int, log: Path) -> str:
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONIOENCODING": "utf-8"}
+    with log.open("wb") as file:
+        try:
+            status = subprocess.run(
+                [sys.executable, "-u", *arguments],
+                cwd=ROOT,
+                env=environment,
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                timeout=seconds,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return "ran out of time"
+    return f"failed with status {status}" if status else "passed"
+
+
+def main() -> int:
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "gpu-results").resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    outcomes = []
+    for name, (seconds, arguments) in stages(folder).items():
+        log, started = folder / f"{name}.log", time.perf_counter()
+        outcomes.append(run_stage(arguments, seconds, log))
+        print(f"\n== {name} {outcomes[-1]} after {time.perf_counter() - started:.0f} s ({log})")
+        print(*log.read_text("ascii", "ignore").splitlines()[-35:], sep="\n", flush=True)
+    return int(set(outcomes) != {"passed"})
+
+
+if __name__ == "__main__":
+    sys.exit(main())
