@@ -39,9 +39,14 @@ def main() -> None:
         name, baseline = next(iter(runs[0].baselines.items()))
         scores = spread([run.metrics[name] for run in runs], ".3g")
         successes = f"{sum(map(succeeded, runs))} of {len(runs)}"
-        print(
-            f"| `{task}` | {successes} | {name} {scores} | {baseline:.3g} | {spread(seconds, '.1f')} |"
+        cells = (
+            f"`{task}`",
+            successes,
+            f"{name} {scores}",
+            f"{baseline:.3g}",
+            spread(seconds, ".1f"),
         )
+        print(f"| {' | '.join(cells)} |")
 
 
 def spread(values: list[float], style: str) -> str:

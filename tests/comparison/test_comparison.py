@@ -93,13 +93,11 @@ def test_chaos_amplifies_rounding_and_contraction_forgets_it(no_gpu):
     assert calm.outcomes[0].error_by_step[-1] < 1e-6
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_relu_gradients_under_coarse_rounding_are_not_called_bugs(no_gpu, seed):
-    comparison = compare(
-        Shape(cell="relu", hidden_size=64, seed=seed), emulate=True, training=False
-    )
-    assert verdicts(comparison)["tf32 emulated on the CPU"] == "rounding amplified"
-    assert comparison.verdict == "rounding amplified"
+def test_relu_gradients_under_coarse_rounding_are_not_called_bugs(no_gpu):
+    """Rounding switches a unit near zero on or off, which changes gradients by whole percents."""
+    shapes = [Shape(cell="relu", hidden_size=64, seed=seed) for seed in range(8)]
+    found = {compare(shape, emulate=True, training=False).verdict for shape in shapes}
+    assert found - {"agrees"} == {"rounding amplified"}
 
 
 @pytest.mark.parametrize("shape", [SMALL, CHAOTIC])

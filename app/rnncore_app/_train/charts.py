@@ -28,7 +28,7 @@ def show(job: Job, running: bool, step: int | None) -> None:
         _live.place("predictions", "max(215px, min(56vh - 215px, 21vw))", alt)
         alt = "Training and validation loss against the baseline"
         _live.place("loss", "max(170px, min(44vh - 170px, 16vw))", alt)
-        _feed(job, running, step, sequence, time)
+        _feed(job, running, step, sequence, time, _control_values())
 
 
 def replay_slider(job: Job, running: bool) -> int | None:
@@ -82,10 +82,18 @@ def _sequence_controls(job: Job) -> tuple[int, int]:
     return sequence, time
 
 
+def _control_values() -> dict[object, object]:
+    state = st.session_state.to_dict()
+    return {k: v for k, v in state.items() if isinstance(v, str | int | float) and k != "play"}
+
+
 @st.fragment
-def _feed(job: Job, running: bool, step: int | None, sequence: int, time: int) -> None:
-    if running and not job.running:
-        st.rerun()  # the buttons and the replay slider change
+def _feed(
+    job: Job, running: bool, step: int | None, sequence: int, time: int, controls: object
+) -> None:
+    # A click in the same instant as a request for a frame reaches only this fragment.
+    if running and (not job.running or controls != _control_values()):
+        st.rerun()
     run, frame = job.run, job.replay.frame(step)
     dims, color = int(st.session_state.view[0]), st.session_state.color
     most = max(_LIVE_DOTS // run.task.length, 1) if running else None
