@@ -4,7 +4,7 @@ import numpy as np
 
 from ..devices import Array
 
-_DAY = np.timedelta64(1, "D")
+_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 
 def season_length(times: Array | None) -> int:
@@ -24,8 +24,8 @@ def next_times(times: Array | None, count: int) -> Array | None:
     months, days = recent.astype("datetime64[M]"), recent.astype("datetime64[D]")
     if _is_even(months):  # calendar months differ in length, so count in months
         future = months[-1] + (months[-1] - months[-2]) * ahead
-        if ((days + 1).astype(months.dtype) > months).all():
-            return (future + 1).astype(days.dtype) - 1 + (recent[-1] - days[-1])
+        if ((days + _DAY).astype(months.dtype) > months).all():
+            return (future + _MONTH).astype(days.dtype) - _DAY + (recent[-1] - days[-1])
         return future + (recent[-1] - months[-1])
     if _is_even(recent):
         return recent[-1] + (recent[-1] - recent[-2]) * ahead

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 import rnncore as rc
 from rnncore.data import Adding, FlipFlop, Forecast, Sine, Table, get_task
 
+DAY = np.timedelta64(1, "D")
+
 
 def forecast(values, times=None, **options):
     return Forecast(Table(["y"], np.array(values, float)[:, None], times), **options)
@@ -129,7 +131,7 @@ def test_a_forecast_continues_trend_and_season_in_the_tables_units():
     [
         (np.arange("2020-01", "2024-01", dtype="M8[M]"), ["2024-01-01", "2024-02-01"]),
         (
-            np.arange("2020-02", "2024-02", dtype="M8[M]").astype("M8[D]") - 1,
+            np.arange("2020-02", "2024-02", dtype="M8[M]").astype("M8[D]") - DAY,
             ["2024-01-31", "2024-02-29"],
         ),
         (np.arange("1976", "2024", dtype="M8[Y]").astype("M8[s]"), ["2024-01-01", "2025-01-01"]),
@@ -138,7 +140,7 @@ def test_a_forecast_continues_trend_and_season_in_the_tables_units():
             np.arange("2024-01-01", "2024-01-03", dtype="M8[h]").astype("M8[s]"),
             ["2024-01-03T00:00:00", "2024-01-03T01:00:00"],
         ),
-        (np.datetime64("2024-01-01") + np.arange(48) ** 2, ["row 49", "row 50"]),
+        (np.datetime64("2024-01-01") + DAY * np.arange(48) ** 2, ["row 49", "row 50"]),
     ],
 )
 def test_forecast_dates(times, expected):
