@@ -51,5 +51,5 @@ def _positions(task: Forecast) -> tuple[Array, Array]:
     """Where the rows and the forecast lie on one axis."""
     if task.times is not None and task.future_times is not None:
         return task.times, task.future_times
-    last = len(task.table.values)
+    last = task.first_row + len(task.values)
     return np.arange(last - len(task.values), last) + 1, np.arange(last, last + task.horizon) + 1

@@ -22,16 +22,27 @@ def next_times(times: Array | None, count: int) -> Array | None:
         return None
     recent, ahead = _on_a_clock(times[-24:]), np.arange(1, count + 1)
     months, days = recent.astype("datetime64[M]"), recent.astype("datetime64[D]")
+    time_of_day = recent[-1] - days[-1]
     if _is_even(months):  # calendar months differ in length, so count in months
-        future = months[-1] + (months[-1] - months[-2]) * ahead
-        if ((days + _DAY).astype(months.dtype) > months).all():
-            return (future + _MONTH).astype(days.dtype) - _DAY + (recent[-1] - days[-1])
-        return future + (recent[-1] - months[-1])
+        both = np.concatenate([months, months[-1] + (months[-1] - months[-2]) * ahead])
+        for rule in _days_in(both, usual=(days - months).max()):
+            if (rule[: len(days)] == days).all():
+                return rule[len(days) :] + time_of_day
     if _is_even(recent):
         return recent[-1] + (recent[-1] - recent[-2]) * ahead
-    if np.is_busday(days).all() and np.median(np.diff(days) / _DAY) == 1:
-        return np.busday_offset(days[-1], ahead) + (recent[-1] - days[-1])
+    gaps = np.diff(days) / _DAY
+    if gaps.min() == np.median(gaps) == 1:  # daily, on some days of the week
+        weekdays = np.isin(np.arange(7), (days.astype(np.int64) + 3) % 7)  # day 0 was a Thursday
+        return np.busday_offset(days[-1], ahead, weekmask=weekdays.tolist()) + time_of_day
     return None
+
+
+def _days_in(months: Array, usual: np.timedelta64) -> list[Array]:
+    """Ways to date a month: its last day, a fixed day, its first or its last working day."""
+    first = months.astype("datetime64[D]")
+    last = (months + _MONTH).astype(first.dtype) - _DAY
+    working = np.busday_offset(first, 0, "forward"), np.busday_offset(last, 0, "backward")
+    return [last, np.minimum(first + usual, last), *working]
 
 
 def _on_a_clock(times: Array) -> Array:

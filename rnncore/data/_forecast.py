@@ -57,9 +57,11 @@ class Forecast(Task):
         self.description = "Predict what comes next in this column, from its own past alone."
 
         column = table.column(self.target)
-        start = int(np.argmax(np.isfinite(column)))
-        self.values = column[start:].copy()  # from the first known value on, NaN in gaps
-        self.times = None if table.times is None else table.times[start:]
+        filled_in = np.flatnonzero(np.isfinite(column))
+        start, stop = (int(filled_in[0]), int(filled_in[-1]) + 1) if filled_in.size else (0, 0)
+        self.first_row = start  # of the table; empty rows at either end are left out
+        self.values = column[start:stop].copy()  # NaN in gaps
+        self.times = None if table.times is None else table.times[start:stop]
         self._known = np.isfinite(self.values)
         self._require_enough_rows()
         rows = len(self.values)
@@ -70,7 +72,7 @@ class Forecast(Task):
         self._change = np.diff(self._filled, prepend=self._filled[0])
         self._level = self._filled - _recent_mean(self._filled, self.context)
         self.scaling = self._fit_scaling()
-        self.notes = self._notes(skipped=start)
+        self.notes = self._notes()
         self._require_scorable()
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
@@ -87,7 +89,7 @@ class Forecast(Task):
 
     @property
     def latest(self) -> Batch:
-        """The table's last rows. The prediction at its last step is the forecast."""
+        """The series' last rows. The prediction at its last step is the forecast."""
         return self._windows(np.array([len(self.values) - self.length]), 0, len(self.values))
 
     @property
@@ -186,12 +188,13 @@ class Forecast(Task):
                 "in its training rows. If that stands for a missing value, leave the cell empty."
             )
 
-    def _notes(self, skipped: int) -> list[str]:
-        gaps, stale = int((~self._known).sum()), int(np.argmax(self._known[::-1]))
+    def _notes(self) -> list[str]:
+        before, gaps = self.first_row, int((~self._known).sum())
+        after = len(self.table.values) - before - len(self.values)
         notes = {
-            f"Empty rows before the first value were skipped: {skipped:,}.": skipped,
+            f"Empty rows before the first value were skipped: {before:,}.": before,
             f"Gaps repeat the value before them and are not scored: {gaps:,}.": gaps,
-            f"The forecast starts from an old value. Empty rows at the end: {stale:,}.": stale,
+            f"The forecast follows the last value, not the empty rows after it: {after:,}.": after,
         }
         return [note for note, count in notes.items() if count]
 

@@ -16,7 +16,10 @@ _SYMBOLS = {
     "cupy": "square-open",
     "cudnn": "diamond",
 }
-_BESIDE = {"legend": {"x": 1.01, "y": 1}, "margin": {"l": 64, "r": 8, "t": 12, "b": 44}}
+_BESIDE = {
+    "legend": {"x": 1.01, "y": 1, "tracegroupgap": 0},
+    "margin": {"l": 64, "r": 8, "t": 12, "b": 44},
+}
 _EXACT = 1e-17  # where an error of 0 is drawn, since a logarithmic axis has no 0
 
 
@@ -51,30 +54,38 @@ def errors(comparison: Comparison) -> go.Figure:
 
 def error_by_step(comparison: Comparison) -> go.Figure:
     """The outputs' largest error at each time step."""
-    traces = [_line(o, None, _drawable(o.error_by_step)) for o in comparison.outcomes]
+    traces = [_line(o, _drawable(o.error_by_step)) for o in comparison.outcomes]
     error = axis("error ÷ largest output", type="log")
     return figure(traces, xaxis=axis("time step"), yaxis=error, **_BESIDE)
 
 
 def overlaid_trajectories(comparison: Comparison, sequence: int = 0) -> go.Figure:
-    """One sequence's hidden states from every back end, over the reference's."""
-    paths = comparison.trajectories(sequence)
-    traces = [_reference(*paths[comparison.reference.label].T)]
-    traces += [_line(outcome, *paths[outcome.label].T) for outcome in comparison.outcomes]
-    second = axis("principal component 2", scaleanchor="x")
-    return figure(traces, xaxis=axis("principal component 1"), yaxis=second, **_BESIDE)
+    """One sequence's hidden state from every back end: two principal components over time."""
+    paths, traces = comparison.trajectories(sequence), []
+    for k in range(2):
+        curves = [_reference(paths[comparison.reference.label][:, k])]
+        curves += [_line(outcome, paths[outcome.label][:, k]) for outcome in comparison.outcomes]
+        place = {"yaxis": f"y{k + 1}", "showlegend": k == 0}
+        traces += [curve | place | {"legendgroup": curve["name"]} for curve in curves]
+    return figure(
+        traces,
+        xaxis=axis("time step", anchor="y2"),
+        yaxis=axis("component 1", domain=[0.53, 1]),
+        yaxis2=axis("component 2", domain=[0, 0.47]),
+        **_BESIDE,
+    )
 
 
 def loss_curves(comparison: Comparison, gap: bool = False) -> go.Figure:
     """Training from one start on the same batches; with `gap`, the distance from the reference."""
     expected = comparison.reference.losses
-    traces = [] if gap else [_reference(None, expected)]
+    traces = [] if gap else [_reference(expected)]
     for outcome in comparison.outcomes:
         losses = outcome.losses
         if gap and len(losses) == len(expected):
-            traces.append(_line(outcome, None, _drawable(np.abs(losses / expected - 1))))
+            traces.append(_line(outcome, _drawable(np.abs(losses / expected - 1))))
         elif not gap and len(losses):
-            traces.append(_line(outcome, None, losses))
+            traces.append(_line(outcome, losses))
     loss = axis("gap ÷ reference loss" if gap else "loss (MSE)", type="log")
     return figure(traces, xaxis=axis("training step"), yaxis=loss, **_BESIDE)
 
@@ -106,20 +117,20 @@ def speed(comparison: Comparison) -> go.Figure:
     return figure(traces, yaxis=time, **axes, **_BESIDE)
 
 
-def _line(outcome: Outcome, x: Any, y: Any) -> dict[str, Any]:
+def _line(outcome: Outcome, y: Any) -> dict[str, Any]:
     return line(
         outcome.label,
-        np.arange(len(y)) if x is None else x,
+        np.arange(len(y)),
         y,
         _COLORS[outcome.precision],
         dash=_DASHES[outcome.backend],
     )
 
 
-def _reference(x: Any, y: Any) -> dict[str, Any]:
+def _reference(y: Any) -> dict[str, Any]:
     return line(
         "reference: numpy float64",
-        np.arange(len(y)) if x is None else x,
+        np.arange(len(y)),
         y,
         "rgba(128,128,128,0.4)",
         7,

@@ -204,7 +204,7 @@ class Run:
                 self._train_step()
                 if self._is_scheduled(self.step):
                     self._add_snapshot()
-                if on_step and not self._diverged and on_step(self) is True:
+                if on_step and not self._diverged and _is_true(on_step(self)):
                     return
 
     def _train_step(self) -> None:
@@ -322,6 +322,11 @@ def load(file: File | bytes, *, backend: str | None = None) -> Run:
     with reading("run"):
         run._restore(state)
     return run
+
+
+def _is_true(answer: object) -> bool:
+    """Not just truthy: a callback that writes a log returns a count, and means no pause."""
+    return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
 def _usable(backend: str) -> str:

@@ -144,6 +144,29 @@ def test_an_ambiguous_upload_gets_a_question():
     assert "read_table('sales.csv', decimal=" in app.code[0].value
 
 
+def test_each_file_and_column_keeps_its_run_and_its_settings():
+    first, second = (
+        ("a,b\n" + "".join(f"{k % n},{k % 7}\n" for k in range(60))).encode() for n in (3, 4)
+    )
+    app = upload(opened(full_speed="true"), "data.csv", first)
+    ran(app.number_input(key="steps").set_value(2))
+    trained(ran(app.number_input(key="horizon").set_value(4)))
+    ran(app.selectbox(key="target").set_value("a"))
+    assert "Not trained yet" in words(ran(app.number_input(key="horizon").set_value(2)))
+    assert "Finished 2 steps" in words(ran(app.selectbox(key="target").set_value("b")))
+    assert app.session_state.horizon == 4
+    assert "Not trained yet" in words(upload(app, "data.csv", second))
+    assert app.selectbox(key="file").options == ["data.csv", "data.csv (2)"]
+    assert "Finished 2 steps" in words(ran(app.selectbox(key="file").set_value("data.csv")))
+
+
+def test_impossible_settings_do_not_hide_a_run():
+    app = trained(opened(task="sine", steps="2", full_speed="true"))
+    shown = words(ran(app.toggle(key="bidirectional").set_value(True)))
+    assert "already read that step" in shown
+    assert "Finished 2 steps" in shown
+
+
 def test_a_reopened_run_resumes():
     file = io.BytesIO()
     rc.Run("adding", steps=9, batch_size=2, lr=0.007, seed=5).resume(4).save(file)

@@ -93,6 +93,12 @@ def test_chaos_amplifies_rounding_and_contraction_forgets_it(no_gpu):
     assert calm.outcomes[0].error_by_step[-1] < 1e-6
 
 
+@pytest.mark.parametrize("cell", ["rnn", "gru"])
+def test_chaos_that_swamps_even_float64_is_not_called_a_bug(no_gpu, cell):
+    comparison = compare(Shape(cell=cell, gain=4, length=400), training=False)
+    assert comparison.verdict == "rounding amplified"
+
+
 def test_relu_gradients_under_coarse_rounding_are_not_called_bugs(no_gpu):
     """Rounding switches a unit near zero on or off, which changes gradients by whole percents."""
     shapes = [Shape(cell="relu", hidden_size=64, seed=seed) for seed in range(8)]

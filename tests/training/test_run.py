@@ -76,7 +76,9 @@ def test_pauses_change_nothing(pauses, task):
 def test_status_and_pausing_from_the_callback():
     run = rc.Run("flipflop", **SMALL)
     assert run.status == "untrained"
-    assert run.resume(on_step=lambda run: run.step == 7).message == "Paused at step 7 of 30."
+    assert (
+        run.resume(on_step=lambda run: np.int64(run.step) == 7).message == "Paused at step 7 of 30."
+    )
     assert (run.resume().status, run.step, run.resume(5).step) == ("finished", 30, 35)
 
 

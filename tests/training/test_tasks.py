@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -77,7 +78,7 @@ def test_a_model_that_could_see_the_answer_is_refused(name):
 def test_baseline_scores_match_a_plain_loop(rows, horizon, gaps):
     values, horizon = wave(rows), min(horizon, rows // 9)
     if gaps and rows > 60:
-        values[5::11] = np.nan
+        values[5:-1:11] = np.nan
     task = forecast(values, horizon=horizon)
     errors = [
         values[origin + k] - values[origin]
@@ -135,6 +136,21 @@ def test_a_forecast_continues_trend_and_season_in_the_tables_units():
             ["2024-01-31", "2024-02-29"],
         ),
         (np.arange("1976", "2024", dtype="M8[Y]").astype("M8[s]"), ["2024-01-01", "2025-01-01"]),
+        (
+            pd.date_range(end="2018-05-31", periods=48, freq="BME").values,
+            ["2018-06-29", "2018-07-31"],
+        ),
+        (
+            np.array(
+                [pd.Timestamp("2014-01-30") + pd.DateOffset(months=k + 1) for k in range(48)],
+                "M8[s]",
+            ),
+            ["2018-02-28", "2018-03-30"],
+        ),
+        (
+            np.busday_offset("2024-02-29", np.arange(-47, 1), weekmask="1111000"),
+            ["2024-03-04", "2024-03-05"],
+        ),
         (np.busday_offset("2024-03-01", np.arange(-47, 1)), ["2024-03-04", "2024-03-05"]),
         (
             np.arange("2024-01-01", "2024-01-03", dtype="M8[h]").astype("M8[s]"),
@@ -155,7 +171,7 @@ def test_forecast_dates(times, expected):
         (wave(50), {"horizon": 12}, "horizon of at most 7"),
         ([np.nan] * 50, {}, "has 0 values"),
         ([3] * 50, {}, "is 3 in all of its first 35 rows"),
-        ([*wave(50), *[np.nan] * 12], {}, "test period has no"),
+        ([*wave(50), *[np.nan] * 12, 1], {}, "test period has no"),
         ([*wave(50), 9.9e37], {}, r"jumps to 9.9e\+37"),
         (wave(), {"target": "Sales"}, "no numeric column 'Sales'"),
     ],
@@ -163,3 +179,14 @@ def test_forecast_dates(times, expected):
 def test_unusable_series_are_explained(values, options, message):
     with pytest.raises(rc.DataError, match=message):
         forecast(values, **options)
+
+
+def test_empty_rows_after_the_last_value_are_the_ones_forecast():
+    values = [np.nan, *range(1, 48), *[np.nan] * 12]
+    months = np.arange("2020-01", "2025-01", dtype="M8[M]")
+    for times, labels in ((months, ["2024-01-01", "2024-02-01"]), (None, ["row 49", "row 50"])):
+        result = rc.analysis.backtest(
+            rc.train(forecast(values, times, horizon=2), steps=99, seed=0)
+        )
+        assert result.future_labels == labels
+        np.testing.assert_allclose(result.forecast, [48, 49], atol=0.1)

@@ -6,8 +6,9 @@ INTRODUCTION = (
 )
 VERDICTS = (
     "An error is the largest difference divided by the largest reference value. **Agrees:** within "
-    "the tolerance. **Rounding amplified:** beyond it, but the back end is right in float64 and "
-    "the CPU errs as much at this precision. **Disagrees:** anything else, so suspect a bug."
+    "the tolerance. **Rounding amplified:** beyond it, but the CPU errs as much at this precision, "
+    "and the back end is right in float64 (under strong chaos, for the first steps: even float64 "
+    "drifts in the end). **Disagrees:** anything else, so suspect a bug."
 )
 OVER_TIME = (
     "A flat line is a network that forgets old rounding errors as fast as it makes new ones. A "
@@ -15,16 +16,18 @@ OVER_TIME = (
 )
 TRAJECTORIES = (
     "One sequence's hidden states from each back end, over the reference in grey. "
-    "Where they agree you see a single path. In the chaotic network they start together and part."
+    "Where they agree you see one line. In the chaotic network they start together and part, the "
+    "coarsest precision first. Drag over the first steps to zoom in."
 )
 ARRAYS = (
     "`y` is the output, and `h_n` and `c_n` the final states. Names that start with `d` are "
     "gradients. A dot is within tolerance if it is left of its precision's line; TF32 and float16 "
-    "share one. An error of exactly 0 is drawn at 10⁻¹⁷."
+    "share one. An error of exactly 0 is drawn at 10⁻¹⁷, and an overflow at 10⁹."
 )
 TRAINING = (
-    "Each back end trains from the same weights on the same batches. The curves look like one, so "
-    "the second chart shows their gaps. Training feeds each error back into the weights."
+    "Each back end trains from the same weights on the same batches. Unless the network is "
+    "chaotic the curves look like one, so the second chart shows their gaps. Training feeds each "
+    "error back into the weights."
 )
 SPEED = (
     "One layer of this cell, forward and backward over 50 steps, warmed up and with the GPU's "

@@ -1,6 +1,6 @@
 """Train a network and watch its hidden state form."""
 
-from collections.abc import Hashable
+from dataclasses import asdict
 
 import streamlit as st
 
@@ -32,7 +32,6 @@ def show() -> None:
         if plan is None:
             return
         job = player.job_for(lab, plan)
-        lab.slots[st.session_state.task] = plan.slot
         running = job.running  # read once: the whole page must agree on it
         _introduce(job.run.task)
         _warn(job, plan, running)
@@ -53,23 +52,26 @@ def show() -> None:
 
 def _plan(lab: Lab) -> player.Plan | None:
     """What the controls ask for, or None after saying why it cannot be had."""
-    state = st.session_state
-    slot: Hashable = state.task
     try:
-        if state.task == SAVED and lab.saved:
-            task = lab.saved.task
-        elif state.task == FILE:
-            table = files.uploaded_table(lab)
-            if table is None:
-                return None
-            slot, task = (table, state.target), lab.forecast(table, state.target, state.horizon)
-        else:
-            size = "horizon" if "horizon" in choices.defaults(state.task) else "length"
-            task = choices.built_in_task(state.task, **{size: state[size]})
-        return player.Plan(slot, rc.Run(task, **choices.settings()))
+        task = _task(lab)
+        return player.Plan(lab.slot, rc.Run(task, **choices.settings())) if task else None
     except (rc.DataError, rc.SettingsError, rc.BackendUnavailable) as error:
-        problem("That cannot be trained.", error)
-        return None
+        problem("The sidebar's settings cannot be trained.", error)
+    job = lab.jobs.get(lab.slot)
+    if job and (job.run.step or job.running):  # it stays in view, and Reset repeats it
+        return player.Plan(lab.slot, rc.Run(job.run.task, **asdict(job.run.settings)))
+    return None
+
+
+def _task(lab: Lab) -> rc.data.Task | None:
+    state = st.session_state
+    if state.task == SAVED and lab.saved:
+        return lab.saved.task
+    if state.task == FILE:
+        table = files.uploaded_table(lab)
+        return lab.forecast(table, state.target, state.horizon) if table else None
+    size = "horizon" if "horizon" in choices.defaults(state.task) else "length"
+    return choices.built_in_task(state.task, **{size: state[size]})
 
 
 def _introduce(task: rc.data.Task) -> None:
@@ -89,9 +91,10 @@ def _warn(job: Job, plan: player.Plan, running: bool) -> None:
     if job.run.status == "diverged" and not running:
         st.warning(job.run.message, icon=":material/trending_up:")
     if not plan.matches(job):
-        over = job.run.status in ("finished", "diverged")
+        used, over = job.run.settings, job.run.status in ("finished", "diverged")
         st.info(
-            "This run still uses the settings that it started with. "
+            f"This run still uses the settings that it started with: {controls.CELLS[used.cell]}, "
+            f"{used.hidden_size} units, learning rate {used.lr:g} and so on. "
             f"**{'Train' if over else 'Reset'}** replaces it with one that uses the new ones.",
             icon=":material/tune:",
         )

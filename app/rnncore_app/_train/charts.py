@@ -37,8 +37,8 @@ def replay_slider(job: Job, running: bool) -> int | None:
         "Replay training",
         steps if len(steps) > 1 else [0, job.run.settings.steps],
         job.run.kept_step if job.run.kept_step in steps else steps[-1],
-        format_func="step {:,}".format,
-        key=f"replay {job.id} {steps[-1]}",  # a new slider, at the end, after more training
+        format_func=("once stopped" if running else "step {:,}").format,
+        key=f"replay {job.id} {steps[-1]} {running}",  # a new slider after more training
         help="Go back to any snapshot. They are closest at the start, where most happens.",
         disabled=len(steps) == 1,
     )
@@ -64,20 +64,21 @@ def _view_controls() -> None:
 
 def _sequence_controls(job: Job) -> tuple[int, int]:
     last, count = job.run.task.length - 1, job.replay.sequences
-    walk, which = st.columns([3, 1], vertical_alignment="top")
-    time = walk.slider(
+    row = st.container(horizontal=True, wrap=False)
+    time = row.slider(
         "Walk through a sequence",
         *(0, last, last),
         format="t = %d",
         key=f"time {last}",
         help="Moves the dotted line below and the diamond among the hidden states together.",
     )
-    sequence = which.selectbox(
+    sequence = row.selectbox(
         "Sequence",
         range(count),
         format_func=lambda index: str(index + 1),
         key=f"sequence {count}",
         help="Which held-out sequence to follow.",
+        width=104,
     )
     return sequence, time
 

@@ -78,11 +78,14 @@ def write_url() -> None:
 def switch_source(lab: Lab, source: str) -> None:
     """Show a source's earlier run, or else its defaults plus the network that was being tried."""
     state = st.session_state
-    state.task = state.source = source
-    job = lab.jobs.get(lab.slots.get(source, source))
-    if job and (job.run.step or source == SAVED):
+    is_new, state.task, state.source = source != state.source, source, source
+    table = lab.upload.read() if source == FILE and lab.upload else None
+    if isinstance(table, rc.data.Table) and state.get("target") not in table.columns:
+        state.target = table.columns[-1]
+    job = lab.jobs.get(lab.slot)
+    if job and (job.run.step or job.running or source == SAVED):
         state.update(asdict(job.run.settings) | ({} if source == SAVED else _size_of(job.run.task)))
-    else:
+    elif is_new:
         network = ("cell", "hidden_size", "num_layers", "seed")
         state.update(defaults(source) | {name: state[name] for name in network})
 

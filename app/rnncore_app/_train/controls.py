@@ -1,6 +1,7 @@
 """The sidebar: a few controls in view, and the rest folded away."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -47,18 +48,17 @@ def choose_task(lab: Lab) -> None:
     )
     if st.session_state.task == FILE and lab.upload:
         table = lab.upload.read()
+        if len(lab.uploads) > 1:
+            _pick(lab, "file", "File", list(lab.uploads), "Each file keeps its own runs.")
         if isinstance(table, rc.data.Table):
-            if st.session_state.get("target") not in table.columns:
-                st.session_state.target = table.columns[-1]
-            st.selectbox(
-                "Column",
-                table.columns,
-                key="target",
-                help="The column to forecast from its own past.",
-                persist_state="session",
-            )
+            _pick(lab, "target", "Column", table.columns, "The column to forecast from its past.")
     if st.session_state.task != SAVED and "horizon" in choices.defaults(st.session_state.task):
         _control("horizon", "Horizon")
+
+
+def _pick(lab: Lab, key: str, label: str, options: list[str], help: str) -> None:
+    switch = partial(choices.switch_source, lab, FILE)
+    st.selectbox(label, options, key=key, help=help, on_change=switch, persist_state="session")
 
 
 def choose_network() -> None:

@@ -11,7 +11,7 @@ import rnncore as rc
 from .._job import Job
 from .._text import problem
 from . import choices
-from .lab import FILE, SAVED, Lab, Upload
+from .lab import FILE, SAVED, Lab
 
 
 def offer_upload(lab: Lab) -> None:
@@ -29,9 +29,7 @@ def _receive(lab: Lab) -> None:
     if file is None:
         return
     if not file.name.lower().endswith(".npz"):
-        lab.upload = Upload(file.name, file.getvalue())
-        st.session_state.pop("target", None)
-        lab.slots.pop(FILE, None)
+        st.session_state.file = lab.add_upload(file.name, file.getvalue())
         choices.switch_source(lab, FILE)
         return
     try:
@@ -59,10 +57,16 @@ def uploaded_table(lab: Lab) -> rc.data.Table | None:
         st.subheader("One question about your file", anchor=False)
         st.text(result.question)
         for answer, value in result.choices.items():
-            st.button(_as_label(answer), on_click=lab.upload.answer, args=(result.option, value))
+            st.button(_as_label(answer), on_click=_answer, args=(lab, result.option, value))
     else:
         problem("That file could not be read.", result)
     return None
+
+
+def _answer(lab: Lab, option: str, value: object) -> None:
+    if lab.upload:
+        lab.upload.answer(option, value)
+        choices.switch_source(lab, FILE)
 
 
 def _as_label(text: str) -> str:

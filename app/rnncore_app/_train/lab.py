@@ -1,5 +1,6 @@
-"""One visitor's lab: their upload, and a job for each thing they have trained on."""
+"""One visitor's lab: their uploads, and a job for each thing they have trained on."""
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -38,12 +39,35 @@ class Upload:
 
 class Lab:
     def __init__(self) -> None:
-        self.upload: Upload | None = None
+        self.uploads: dict[str, Upload] = {}  # by the name shown
         self.saved: rc.Run | None = None
         self.jobs: dict[Hashable, Job] = {}
-        self.slots: dict[str, Hashable] = {}  # by source, the job that was last shown
         self.notices: list[tuple[str, str]] = []  # (headline, cause), each shown once
         self.forecast = lru_cache(maxsize=4)(rc.data.Forecast)  # slow to rebuild on a long table
+
+    @property
+    def upload(self) -> Upload | None:
+        return self.uploads.get(st.session_state.get("file", ""))
+
+    @property
+    def slot(self) -> Hashable:
+        """Which job the controls point at: one for each task, and for each column of each file."""
+        state = st.session_state
+        return (state.get("file"), state.get("target")) if state.task == FILE else state.task
+
+    def add_upload(self, name: str, content: bytes) -> str:
+        """Returns the name to show. A file that comes again is the same upload, with its runs."""
+        for label, upload in self.uploads.items():
+            if upload.content == content:
+                return label
+        labels = (name if copy == 1 else f"{name} ({copy})" for copy in itertools.count(1))
+        label = next(label for label in labels if label not in self.uploads)
+        in_use = {
+            slot[0] for slot, job in self.jobs.items() if isinstance(slot, tuple) and job.run.step
+        }
+        self.uploads = {key: upload for key, upload in self.uploads.items() if key in in_use}
+        self.uploads[label] = Upload(name, content)
+        return label
 
     def keep(self, slot: Hashable, job: Job) -> None:
         """Put a job in its slot. Past the limit, the oldest goes, untrained ones first."""

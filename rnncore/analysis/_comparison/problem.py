@@ -59,7 +59,7 @@ class Shape:
         return (
             f"{'bidirectional ' * self.bidirectional}{cell}, {layers} of {self.hidden_size} units"
             f"{'' if self.gain is None else f', gain {self.gain:g}'}; "
-            f"{self.batch_size} sequences of {self.length} steps"
+            f"{self.batch_size} sequence{'s' * (self.batch_size > 1)} of {self.length} steps"
         )
 
 

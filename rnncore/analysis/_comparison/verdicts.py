@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...devices import Array
-from .measuring import Measurement, Variant, results_of
+from .measuring import SHORT_STEPS, Measurement, Variant, results_of
 from .problem import Problem
 from .results import AGREES, AMPLIFIED, DISAGREES, TOLERANCES, Difference, Outcome
 
@@ -17,51 +17,69 @@ _EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "tf32": 2.0**-10, "float16
 # Amplified rounding varies severalfold from one rounding to the next, so "as much" allows this.
 AS_MUCH = 10
 
+# Once rounding alone changes a gradient this much, the trajectory behind it is lost. Gradients
+# along unrelated chaotic trajectories differ by any factor at all.
+_LOST = 0.1
+
 
 class Judge:
     def __init__(self, problem: Problem, reference: Measurement) -> None:
-        self._problem = problem
         self._reference = reference
-        self._roundings: dict[str, dict[str, float]] = {}
+        self._whole = _Yardstick(problem, reference.arrays)
+        self._short = _Yardstick(problem.first_steps(SHORT_STEPS), reference.short)
 
     def outcome(
         self, variant: Variant, origin: str, measured: Measurement, double: Measurement | None
     ) -> Outcome:
         """`double` is the same back end in float64, where a bug cannot hide behind rounding."""
-        differences = {}
-        # Chaos can excuse any error in the end, but none in the first few outputs.
-        starts_right = (
-            _errors(measured.short, self._reference.short)["y"] <= TOLERANCES[variant.precision]
-        )
-        for name, error in _errors(measured.arrays, self._reference.arrays).items():
-            if error <= TOLERANCES[variant.precision]:
-                differences[name] = Difference(error, AGREES, None)
-                continue
-            rounding = self._rounding(variant.precision)[name]
-            trusted = starts_right and double is not None and self._is_sound(double)
-            explained = trusted and error <= AS_MUCH * rounding
-            differences[name] = Difference(error, AMPLIFIED if explained else DISAGREES, rounding)
+        differences = self._whole.differences(measured.arrays, variant.precision)
+        if any(d.verdict == AMPLIFIED for d in differences.values()):
+            # Chaos can excuse any error in the end, but none in the first few steps.
+            start = self._short.differences(measured.short, variant.precision)["y"]
+            if start.verdict == DISAGREES or double is None or not self._is_sound(double):
+                differences = {
+                    name: d if d.verdict == AGREES else replace(d, verdict=DISAGREES)
+                    for name, d in differences.items()
+                }
         y, expected = measured.arrays["y"], self._reference.arrays["y"]
         by_step = np.abs(y - expected).max(axis=(1, 2)) / (np.abs(expected).max() or 1)
         return Outcome(*variant, origin, differences, by_step, measured.arrays, measured.losses)
 
     def _is_sound(self, double: Measurement) -> bool:
         """Strong chaos amplifies even float64's rounding. Then the first few steps must agree."""
-        tolerance = TOLERANCES["float64"]
-        return max(_errors(double.short, self._reference.short).values()) <= tolerance and all(
-            error <= tolerance or error <= AS_MUCH * self._rounding("float64")[name]
-            for name, error in _errors(double.arrays, self._reference.arrays).items()
-        )
+        short = _errors(double.short, self._reference.short).values()
+        whole = self._whole.differences(double.arrays, "float64").values()
+        return max(short) <= TOLERANCES["float64"] and all(d.verdict != DISAGREES for d in whole)
+
+
+class _Yardstick:
+    """Measures errors against the tolerance, and beyond it against the CPU's own rounding."""
+
+    def __init__(self, problem: Problem, expected: Mapping[str, Array]) -> None:
+        self._problem = problem
+        self._expected = expected
+        self._roundings: dict[str, dict[str, float]] = {}
+
+    def differences(self, arrays: Mapping[str, Array], precision: str) -> dict[str, Difference]:
+        differences = {}
+        for name, error in _errors(arrays, self._expected).items():
+            if error <= TOLERANCES[precision]:
+                differences[name] = Difference(error, AGREES, None)
+                continue
+            rounding = self._rounding(precision)[name]
+            explained = error <= AS_MUCH * rounding or (name[0] == "d" and rounding >= _LOST)
+            differences[name] = Difference(error, AMPLIFIED if explained else DISAGREES, rounding)
+        return differences
 
     def _rounding(self, precision: str) -> dict[str, float]:
-        """The CPU's errors at this precision, at worst, when weights move by one rounding.
+        """The CPU's errors at this precision, at worst, when weights move in their last bits.
 
         Each nudge is tried both ways, so that a ReLU at the edge of zero is sure to cross it.
         """
         if precision not in self._roundings:
             cpu, size = Variant("numpy", precision), _EPSILON[precision]
             trials = [
-                _errors(results_of(self._nudged(seed, sign * size), cpu), self._reference.arrays)
+                _errors(results_of(self._nudged(seed, sign * size), cpu), self._expected)
                 for seed in range(3)
                 for sign in (1, -1)
             ]
