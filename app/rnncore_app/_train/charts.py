@@ -37,7 +37,7 @@ def replay_slider(job: Job, running: bool) -> int | None:
         "Replay training",
         steps if len(steps) > 1 else [0, job.run.settings.steps],
         job.run.kept_step if job.run.kept_step in steps else steps[-1],
-        format_func=("once stopped" if running else "step {:,}").format,
+        format_func=lambda k: "once stopped" if running and not k else f"step {k:,}",
         key=f"replay {job.id} {steps[-1]} {running}",  # a new slider after more training
         help="Go back to any snapshot. They are closest at the start, where most happens.",
         disabled=len(steps) == 1,
