@@ -59,8 +59,8 @@ def error_by_step(comparison: Comparison) -> go.Figure:
     return figure(traces, xaxis=axis("time step"), yaxis=error, **_BESIDE)
 
 
-def overlaid_trajectories(comparison: Comparison, sequence: int = 0) -> go.Figure:
-    """One sequence's hidden state from every back end: two principal components over time."""
+def overlaid_trajectories(comparison: Comparison, sequence: int = 0, start: int = 0) -> go.Figure:
+    """One sequence's two leading components from every back end, for 50 steps from `start`."""
     paths, traces = comparison.trajectories(sequence), []
     for k in range(2):
         curves = [_reference(paths[comparison.reference.label][:, k])]
@@ -69,7 +69,11 @@ def overlaid_trajectories(comparison: Comparison, sequence: int = 0) -> go.Figur
         traces += [curve | place | {"legendgroup": curve["name"]} for curve in curves]
     return figure(
         traces,
-        xaxis=axis("time step", anchor="y2"),
+        xaxis=axis(
+            "time step",
+            anchor="y2",
+            range=[start, min(start + 50, len(comparison.reference.error_by_step)) - 0.5],
+        ),
         yaxis=axis("component 1", domain=[0.53, 1]),
         yaxis2=axis("component 2", domain=[0, 0.47]),
         **_BESIDE,

@@ -6,16 +6,16 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-# Okabe and Ito's palette, with grey for its black.
+# For a light page. The app swaps these two for its theme's.
+INK, GRID = "#262730", "#E4E4E4"
+
+# Okabe and Ito's palette, and a grey.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 SKY, PINK, YELLOW, GREY = "#56B4E9", "#CC79A7", "#F0E442", "#8A8A8A"
-CATEGORIES = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW, GREY)
+CATEGORIES = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW, INK)
 
 # Viridis without its ends, which vanish on a dark and on a light page.
 SEQUENCE = ("#46519A", "#2C728E", "#21918C", "#28AE80", "#5EC962", "#ADDC30", "#E2D518")
-
-# For a light page. The app swaps these two for its theme's.
-INK, GRID = "#262730", "#E4E4E4"
 
 AXIS = {
     "gridcolor": GRID,

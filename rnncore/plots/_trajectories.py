@@ -9,7 +9,7 @@ from ..devices import Array
 from ._colouring import Colouring, colouring
 from ._style import GRID, INK, SEQUENCE, axis, colorscale, figure, key_entry, literal, note
 
-_PATHS = "#A0A0A0"  # opaque: WebGL draws translucent lines slowly, and in the wrong shade
+_PATHS = "#ABABAB"  # opaque: WebGL draws translucent lines slowly, and in the wrong shade
 
 
 def trajectories(
@@ -36,11 +36,11 @@ def trajectories(
     # One trace for all paths, broken by NaN, draws far faster than one for each.
     drawn = np.arange(sequences) < (sequences if most is None else whole_number("most", most))
     paths = np.concatenate([points, np.full_like(points[:1], np.nan)]).swapaxes(0, 1)[drawn]
-    traces = [_trace(paths, "lines", line={"color": _PATHS, "width": 1.5 if dims == 3 else 0.4})]
+    traces = [_trace(paths, "lines", line={"color": _PATHS, "width": 1 if dims == 3 else 0.4})]
     known = np.isfinite(colours.values) & drawn
     traces.append(_trace(points[known], "markers", **_dots(colours, known, dot)))
     path = points[: time + 1, sequence]
-    traces.append(_trace(path, "lines", line={"color": INK, "width": 6 if dims == 3 else 2}))
+    traces.append(_trace(path, "lines", line={"color": INK, "width": 4.5 if dims == 3 else 2}))
     head = {"color": INK, "size": 2 * dot, "symbol": "diamond"}
     traces.append(_trace(path[-1:], "markers", marker=head, name="now"))
 

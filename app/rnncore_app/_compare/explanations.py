@@ -17,7 +17,7 @@ OVER_TIME = (
 TRAJECTORIES = (
     "One sequence's hidden states from each back end, over the reference in grey. "
     "Where they agree you see one line. In the chaotic network they start together and part, the "
-    "coarsest precision first. Drag over the first steps to zoom in."
+    "coarsest precision first. Move the slider to see when."
 )
 ARRAYS = (
     "`y` is the output, and `h_n` and `c_n` the final states. Names that start with `d` are "

@@ -22,6 +22,11 @@ function blend(front, back, share) {
   return `rgb(${pixel.getImageData(0, 0, 1, 1).data.slice(0, 3).join(",")})`;
 }
 
+// Where a figure's JSON uses `hex` as a colour: in an attribute, a style or a colour scale.
+function asColor(hex) {
+  return new RegExp(`(?<=color":"|color:|\\d,")${hex}`, "g");
+}
+
 class Chart {
   constructor() {
     this.element = Object.assign(document.createElement("div"), { className: "rnn-lab-chart" });
@@ -84,8 +89,8 @@ class Chart {
     const { theme, newest } = this;
     const { data, layout } = JSON.parse(
       newest.figure
-        .replaceAll(`color":"${newest.look.ink}"`, `color":"${theme.ink}"`)
-        .replaceAll(`color":"${newest.look.grid}"`, `color":"${theme.grid}"`),
+        .replace(asColor(newest.look.ink), theme.ink)
+        .replace(asColor(newest.look.grid), theme.grid),
     );
     // The scene's own camera is the only one that is current after every kind of drag and zoom.
     this.camera = this.element._fullLayout?.scene?._scene?.getCamera() ?? this.camera;

@@ -88,7 +88,9 @@ def _over_time(comparison: Comparison) -> None:
 
 
 def _trajectories(comparison: Comparison) -> None:
-    figure = rc.plots.overlaid_trajectories(comparison)
+    latest = len(comparison.reference.error_by_step) - 50
+    start = st.slider("Show 50 steps from step", 0, latest, 0) if latest > 0 else 0
+    figure = rc.plots.overlaid_trajectories(comparison, start=start)
     _chart(comparison, figure, "Hidden states from each back end", 440)
 
 

@@ -18,7 +18,7 @@ If that share is low, dots that look close may be far apart. On the flip-flop th
 eight memories, and its states gather at the eight corners of a cube: a pulse moves the state along
 one edge.
 
-**Prediction against target.** One sequence that the network was never trained on.
+**Prediction against target.** One sequence, whose targets the network was never trained on.
 
 **Loss.** The mean squared error. The dashed line is a strategy that needs no learning, and a
 network has learned something only once it is below that line. If the training loss keeps falling
