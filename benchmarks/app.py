@@ -56,6 +56,8 @@ def spread(values: tuple[float, ...]) -> str:
 
 def main() -> None:
     with driving.chromium() as browser:
+        with driving.serving() as address:  # the browser's own first start is not ours
+            first_picture(browser, address)[0].close()
         for label in ("no kernels compiled", "kernels cached"):
             with tempfile.TemporaryDirectory() as empty:
                 cache = {"NUMBA_CACHE_DIR": empty} if label.startswith("no") else {}

@@ -101,6 +101,5 @@ def watching_time(step: int, steps: int) -> float:
 @cache
 def warm_up(cell: str, dtype: str) -> None:
     """Compile a cell's kernels while the student looks at the first picture."""
-    timer = threading.Timer(2, lambda: rc.train("sine", cell=cell, dtype=dtype, steps=1, seed=0))
-    timer.daemon = True
-    timer.start()
+    settings = {"cell": cell, "dtype": dtype, "steps": 1, "seed": 0}
+    threading.Thread(target=rc.train, args=("sine",), kwargs=settings, daemon=True).start()

@@ -32,10 +32,13 @@ def place(name: str, height: str, alt: str = "") -> None:
     _mount(name, {"name": name, "height": height, "alt": alt})
 
 
-def feed(key: str, contents: Mapping[str, Chart | str], again: bool = False) -> None:
+def feed(
+    key: str, contents: Mapping[str, Chart | str], again: bool = False, announce: bool = False
+) -> bool:
     """Fill places by name. In text, only **bold** is markup.
 
     With `again`, the browser reruns the surrounding fragment when it is ready for another frame.
+    With `announce`, it does so once after its first picture. Returns whether the browser asked.
     """
     updates = {
         name: {"figure": content.figure.to_json(), "view": str(content.view)}
@@ -45,7 +48,7 @@ def feed(key: str, contents: Mapping[str, Chart | str], again: bool = False) -> 
     }
     look = {"ink": INK, "grid": GRID, "library": _library_url()}
     pace = {"interval": 1000 * _FRAME_SECONDS, "sent": time.monotonic()} if again else {}
-    _mount(key, {"updates": updates, "look": look, **pace})
+    return _mount(key, {"updates": updates, "look": look, "announce": announce, **pace})
 
 
 def chart(name: str, content: Chart, height: str, alt: str) -> None:
@@ -55,9 +58,9 @@ def chart(name: str, content: Chart, height: str, alt: str) -> None:
         feed(f"{name}-feed", {name: content})
 
 
-def _mount(key: str, data: Mapping[str, object]) -> None:
+def _mount(key: str, data: Mapping[str, object]) -> bool:
     component = v2.component("rnn_lab_live", js=_script(), isolate_styles=False)
-    component(key=key, data=data, on_ready_change=lambda: None)
+    return bool(component(key=key, data=data, on_ready_change=lambda: None).ready)
 
 
 @cache

@@ -6,7 +6,7 @@ import streamlit as st
 
 import rnncore as rc
 
-from .._job import Job, warm_up
+from .._job import Job
 from .._look import hold_still
 from .._text import problem
 from .._train import charts, choices, controls, files, player
@@ -47,7 +47,6 @@ def show() -> None:
     files.offer_run(job)
     if running:
         hold_still()
-    warm_up(plan.untrained.settings.cell, plan.untrained.settings.dtype)
 
 
 def _plan(lab: Lab) -> player.Plan | None:

@@ -5,7 +5,7 @@ import streamlit as st
 import rnncore as rc
 
 from .. import _live
-from .._job import Job
+from .._job import Job, warm_up
 from .._live import Chart
 from .._text import scores_beside_baselines
 from .controls import bound
@@ -106,7 +106,8 @@ def _feed(
         "predictions": Chart(rc.plots.predictions(frame, sequence, time), (job.id, sequence)),
         "loss": Chart(rc.plots.loss(run, cursor), job.id),
     }
-    _live.feed("frames", contents, again=running)
+    if _live.feed("frames", contents, again=running, announce=True):
+        warm_up(run.settings.cell, run.settings.dtype)
 
 
 def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> str:
