@@ -34,6 +34,11 @@ class Job:
         return self._thread is not None and self._thread.is_alive()
 
     @property
+    def begun(self) -> bool:
+        """Training has started, so there is something to lose."""
+        return self.run.step > 0 or self.running
+
+    @property
     def starting(self) -> bool:
         """Running, but still waiting for its kernels."""
         return self.running and not self._stepped

@@ -10,6 +10,7 @@ from .. import analysis
 from ..analysis import Comparison, Shape
 from ..formats._archive import kind_of
 from ..training import Run, load
+from ..training._settings import RULES
 from ._output import check_destination, echo_json, plain_errors
 
 
@@ -20,7 +21,7 @@ from ._output import check_destination, echo_json, plain_errors
 @click.option("--require-gpu", is_flag=True, help="Fail unless cuDNN ran here.")
 @click.option("--emulate", is_flag=True, help="Add TF32 and float16 rounding imitated on the CPU.")
 @click.option("--speed/--no-speed", default=True, help="Time the back ends too (the default).")
-@click.option("--cell", type=click.Choice(["rnn", "relu", "gru", "lstm"]), help="Default: lstm.")
+@click.option("--cell", type=click.Choice(RULES["cell"].choices), help="Default: lstm.")
 @click.option("--input-size", type=int, help="Default: 3.")
 @click.option("--hidden-size", type=int, help="Default: 32.")
 @click.option("--num-layers", type=int, help="Default: 1.")

@@ -10,11 +10,10 @@ import click
 
 from .. import data
 from ..analysis import backtest
+from ..data._catalog import READING_OPTIONS
 from ..training import Run, load
 from ..training._settings import RULES
 from ._output import check_destination, echo_json, plain_errors
-
-_READING = ("dayfirst", "decimal", "encoding", "separator")
 
 
 def _setting_options(command: click.Command) -> click.Command:
@@ -72,7 +71,9 @@ def _new(source: str, given: dict[str, Any]) -> Run:
         raise click.ClickException(f"{source!r} is not a file or a task ({', '.join(data.TASKS)}).")
     if "length" in options:
         raise click.ClickException("--length is for generated tasks. For a file, use --context.")
-    table = data.read_table(source, **{key: options.pop(key) for key in _READING if key in options})
+    table = data.read_table(
+        source, **{key: options.pop(key) for key in READING_OPTIONS if key in options}
+    )
     return Run(data.Forecast(table, **options), **settings)
 
 

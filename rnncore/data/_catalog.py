@@ -15,6 +15,8 @@ from ._synthetic import Adding, FlipFlop, Sine, Synthetic
 from ._tables import Table
 from ._task import Task
 
+READING_OPTIONS = ("dayfirst", "decimal", "encoding", "separator")  # of read_table
+
 _SERIES = {
     "sunspots": (
         "Sunspots",
@@ -117,8 +119,7 @@ def task_as_python(task: Task) -> str:
     sizes = f"horizon={task.horizon}, context={task.context}"
     if task.name in _SERIES:
         return f"task = rc.data.get_task({task.name!r}, {sizes})"
-    known = ("dayfirst", "decimal", "encoding", "separator")
-    options = "".join(f", {k}={v!r}" for k, v in task.table.options.items() if k in known)
+    options = "".join(f", {k}={v!r}" for k, v in task.table.options.items() if k in READING_OPTIONS)
     return (
         f"table = rc.data.read_table({task.table.source or 'your-file.csv'!r}{options})\n"
         f"task = rc.data.Forecast(table, target={task.target!r}, {sizes})"

@@ -57,7 +57,7 @@ def _plan(lab: Lab) -> player.Plan | None:
     except (rc.DataError, rc.SettingsError, rc.BackendUnavailable) as error:
         problem("The sidebar's settings cannot be trained.", error)
     job = lab.jobs.get(lab.slot)
-    if job and (job.run.step or job.running):  # it stays in view, and Reset repeats it
+    if job and job.begun:  # it stays in view, and Reset repeats it
         return player.Plan(lab.slot, rc.Run(job.run.task, **asdict(job.run.settings)))
     return None
 

@@ -83,7 +83,7 @@ def switch_source(lab: Lab, source: str) -> None:
     if isinstance(table, rc.data.Table) and state.get("target") not in table.columns:
         state.target = table.columns[-1]
     job = lab.jobs.get(lab.slot)
-    if job and (job.run.step or job.running or source == SAVED):
+    if job and (job.begun or source == SAVED):
         state.update(asdict(job.run.settings) | ({} if source == SAVED else _size_of(job.run.task)))
     elif is_new:
         network = ("cell", "hidden_size", "num_layers", "seed")

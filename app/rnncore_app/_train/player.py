@@ -27,7 +27,7 @@ class Plan:
 def job_for(lab: Lab, plan: Plan) -> Job:
     """An untrained job follows the controls. One with progress stays until it is reset."""
     job = lab.jobs.get(plan.slot)
-    if job is None or not (job.run.step or job.running or plan.matches(job)):
+    if job is None or not (job.begun or plan.matches(job)):
         _reset(lab, plan)
         job = lab.jobs[plan.slot]
     job.full_speed = st.session_state.full_speed

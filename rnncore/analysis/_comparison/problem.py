@@ -9,6 +9,7 @@ from ...data import Batch
 from ...devices import Array
 from ...training import Run
 from ...training._model import Model, build_network
+from ...training._settings import RULES
 
 _BATCHES = 4  # cycled through while training, which keeps a recording small
 _MOST_STATES = 8_000_000
@@ -33,7 +34,7 @@ class Shape:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        one_of("cell", self.cell, ("rnn", "relu", "gru", "lstm"))
+        one_of("cell", self.cell, RULES["cell"].choices)
         flag("bidirectional", self.bidirectional)
         limits = {"input_size": 1024, "hidden_size": 1024, "num_layers": 8, "length": 2000}
         for name, most in (limits | {"batch_size": 1024}).items():
