@@ -160,6 +160,15 @@ def test_each_file_and_column_keeps_its_run_and_its_settings():
     assert "Finished 2 steps" in words(ran(app.selectbox(key="file").set_value("data.csv")))
 
 
+def test_a_corrected_file_of_the_same_name_is_the_one_shown():
+    app = opened()
+    for period in (3, 4, 5):
+        content = "v\n" + "".join(f"{k % period}\n" for k in range(60))
+        upload(app, "data.csv", content.encode())
+        lab = app.session_state.lab
+        assert lab.jobs[app.session_state.file, "v"].run.task.values.max() == period - 1
+
+
 def test_impossible_settings_do_not_hide_a_run():
     app = trained(opened(task="sine", steps="2", full_speed="true"))
     shown = words(ran(app.toggle(key="bidirectional").set_value(True)))

@@ -60,12 +60,14 @@ class Lab:
         for label, upload in self.uploads.items():
             if upload.content == content:
                 return label
+        # Uploads that nothing was trained on go, with their jobs, so a name can be reused.
+        self.jobs = {
+            k: job for k, job in self.jobs.items() if job.begun or not isinstance(k, tuple)
+        }
+        in_use = {slot[0] for slot in self.jobs if isinstance(slot, tuple)}
+        self.uploads = {key: upload for key, upload in self.uploads.items() if key in in_use}
         labels = (name if copy == 1 else f"{name} ({copy})" for copy in itertools.count(1))
         label = next(label for label in labels if label not in self.uploads)
-        in_use = {
-            slot[0] for slot, job in self.jobs.items() if isinstance(slot, tuple) and job.run.step
-        }
-        self.uploads = {key: upload for key, upload in self.uploads.items() if key in in_use}
         self.uploads[label] = Upload(name, content)
         return label
 
