@@ -8,12 +8,12 @@ from itertools import chain, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from rnncore.data._tables._cells import counted
 from rnncore.data._tables._column import Cells, Column, Rows, blank_markers
 from rnncore.data._tables._limits import check_size
 from rnncore.data._tables._long_files import UncutColumn
 from rnncore.data._tables._options import ONE_COLUMN, SEPARATOR_WORDS, Reading
 from rnncore.data._tables._separators import DELIMITERS, WHITESPACE, find_separator, split_lines
+from rnncore.data._words import counted
 from rnncore.errors import DataError
 
 # "#N/A", "#DIV/0!" and "#1" start cells, not comments.
@@ -133,14 +133,31 @@ def split_text(text: str, reading: Reading) -> Grid:
     if separator != WHITESPACE:
         check_size(text.count(separator), "cells")
     is_long_series = len(lines) >= MANY_LINES and reading.time is not False
-    if is_long_series and '"' not in text and _is_mostly_numbers(lines, separator):
-        return UncutGrid(lines, kept.start + 1, separator, comments)
+    if is_long_series:
+        bare = _without_idle_quotes(lines, separator) if '"' in text else lines
+        if bare and _is_mostly_numbers(bare, separator):
+            return UncutGrid(bare, kept.start + 1, separator, comments)
     if '"' in text:
         cells, widths, numbers = split_quoted(lines, separator, kept.start)
     else:
         cells, widths = _split_plain(lines, separator)
         numbers = kept.start + 1 + np.arange(len(lines))
     return Grid(np.fromiter(cells, object, len(cells)), widths, numbers, separator, comments)
+
+
+def _without_idle_quotes(lines: list[str], separator: str) -> list[str] | None:
+    """R and many exports quote cells that need no quotes. None if any quote does matter."""
+    ends = re.escape(separator) + r"\n"
+    whole_cell = rf'(?<![^{ends}])"[^"{ends}]*+"(?![^{ends}])'
+    is_idle = re.compile(rf'(?:[^"]*+{whole_cell})*+[^"]*+').fullmatch
+    if '""' in lines:  # an empty cell, where an empty line would be none
+        return None
+    bare: list[str] = []
+    for start in range(0, len(lines), MANY_LINES):
+        if not is_idle(block := "\n".join(lines[start : start + MANY_LINES])):
+            return None
+        bare += block.replace('"', "").split("\n")
+    return bare
 
 
 def _is_mostly_numbers(lines: list[str], separator: str) -> bool:
