@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import Classify, Table
-from ..data._classify._task import pooled
+from ..data._classify._votes import pooled
 from ..data._tables._read import Source
 from ..devices import Array
 from ..errors import DataError

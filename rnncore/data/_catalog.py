@@ -33,6 +33,9 @@ TASKS = tuple(_MAKERS)
 def get_task(name: str, **options: int) -> Task:
     """A built-in task: one of `TASKS`. Generated ones take `length`, and series `horizon`."""
     maker = _MAKERS[one_of("task", name, TASKS)]
+    known = inspect.signature(maker).parameters
     for option in options:
-        one_of(f"an option of the {name} task", option, inspect.signature(maker).parameters)
+        if option not in known:
+            takes = " and ".join(known) or "none"
+            raise ValueError(f"The {name} task has no option {option!r}. It takes {takes}.")
     return maker(**options)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._classify import Classify
+from ._classify._plan import LAYOUTS
 from ._forecast import Forecast
 from ._tables import OPTION_HELP, Table, read_table, read_text
 from ._tables._options import OptionHelp
@@ -24,7 +25,7 @@ TASK_OPTIONS = {
             "choice",
             "Layout",
             "long: a row for each step. rows: a sequence in each row. text: a text in each row.",
-            ("long", "rows", "text"),
+            tuple(LAYOUTS),
         ),
         "label": OptionHelp("text", "Label column", "The column with the classes."),
         "id": OptionHelp("column", "Id column", "The column that tells the sequences apart."),

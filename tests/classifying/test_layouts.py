@@ -215,3 +215,17 @@ def test_ids_too_long_for_floats_are_not_merged():
     with pytest.raises(rc.DataError, match="text='id'"):
         Classify(file)
     assert found(Classify(read_table(file, time=False, text="id"))) == DATA
+
+
+@pytest.mark.parametrize("name", ["seq", "sample"])
+def test_the_only_text_is_not_taken_for_an_id(name):
+    rng = np.random.default_rng(0)
+    lines = ["".join(rng.choice([*"ACGT"], 12)) + f",{label}" for label in "ab" * 20]
+    understood = Classify("\n".join([f"{name},label", *lines]).encode()).understood
+    assert (understood["inputs"], understood["id"]) == ([name], False)
+
+
+def test_utterances_are_the_text_and_not_its_id():
+    lines = [f"play track {k} now,{['car', 'home'][k % 3 > 0]},{'ab'[k % 2]}" for k in range(40)]
+    file = "\n".join(["utterance,place,label", *lines]).encode()
+    assert Classify(file).understood["inputs"] == ["utterance"]

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...devices import Array
 from ...errors import DataError
+from .._tables._wording import FASTTEXT
 from .._text._alphabet import as_bytes, from_bytes, normalised
-from ._fields import Field, Fields, counted, listed
+from .._words import counted, listed
+from ._fields import Field, Fields
 from ._long import step_times
 from ._plan import Plan
 
-FASTTEXT = "__label__"
 _LARGEST = 1e100  # its square must not overflow
 
 

@@ -1,7 +1,7 @@
 """A table's columns, seen as possible ids, labels and texts."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,10 @@ import numpy as np
 from ...devices import Array
 from ...errors import DataError
 from .._tables import Table
+from .._tables._cells import kind_of, number_text
 from .._tables._limits import check_size
+from .._tables._wording import NUMBER_LIST
+from .._words import listed
 
 JOINED = " + "  # between the names of columns that together make an id
 _DECIMAL_COMMAS = re.compile(r"[\[(]?(-?\d++(,\d++)?([;\s]++|(?=[\])]?$)))++[\])]?")
@@ -26,9 +29,9 @@ class Field:
         return self.cells != "" if self.is_text else ~np.isnan(self.cells)
 
     @cached_property
-    def _factors(self) -> tuple[Array, Sequence[object]]:
+    def _factors(self) -> tuple[Array, Sequence[str | float]]:
         cells, codes = self.cells[self.filled], np.full(len(self.cells), -1)
-        kinds: dict[object, int] = {}
+        kinds: dict[str | float, int] = {}
         codes[self.filled] = [kinds.setdefault(cell, len(kinds)) for cell in cells.tolist()]
         return codes, list(kinds)
 
@@ -46,7 +49,7 @@ class Field:
     def kinds(self) -> list[str]:
         """The different values as text. The last is "", which code -1 picks."""
         kinds = self._factors[1]
-        return [*(k if isinstance(k, str) else repr(k).removesuffix(".0") for k in kinds), ""]
+        return [*(k if isinstance(k, str) else number_text(k) for k in kinds), ""]
 
     @cached_property
     def sample(self) -> list[str]:
@@ -62,7 +65,6 @@ class Field:
     def is_dates(self) -> bool:
         if not self.is_text:
             return False
-        from .._tables._cells import kind_of
 
         return 2 * sum(kind_of(cell) == "date" for cell in self.sample) > len(self.sample)
 
@@ -133,7 +135,6 @@ class Fields(dict[str, Field]):
 
 def _spread(field: Field) -> list[Field]:
     """Cells that are lists of numbers, as "[0.5, 1.5, 2]", become a column for each place."""
-    from .._tables._wording import NUMBER_LIST
 
     if not (field.is_text and field.sample and all(map(NUMBER_LIST.fullmatch, field.sample))):
         return [field]
@@ -159,13 +160,3 @@ def joined(fields: Sequence[Field]) -> Field:
     columns = [np.array(field.kinds, object)[field.codes] for field in fields]
     cells = [JOINED.join(row) if all(row) else "" for row in zip(*columns, strict=True)]
     return Field(JOINED.join(field.name for field in fields), np.array(cells, object))
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    names = list(names)
-    shown = ", ".join(repr(name if len(name) <= 40 else name[:39] + "…") for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._checks import one_of
 from ...errors import AmbiguousData, DataError
-from ._fields import Field, Fields, listed
+from .._words import listed
+from ._fields import Field, Fields
 from ._labels import LABEL_NAME, ask, guess_label
 from ._long import ID_NAME, guess_id, guess_order
 from ._plan import LAYOUTS, Plan
@@ -46,7 +47,9 @@ def make_plan(fields: Fields, given: dict[str, Any], notes: list[str]) -> tuple[
             order_by = guess_order(fields.without(split, id, label, *inputs), ids)
     else:
         ids, order_by = None, None
-        id = _guess_row_id(fields.without(split, label, *inputs), layout) if id is None else id
+        if id is None:
+            still_needed = (not label) + (not inputs)
+            id = _guess_row_id(fields.without(split, label, *inputs), layout, still_needed)
     if layout == "rows" and fields.are_numbered and label in (None, list(fields)[-1]):
         moved = fields.with_last_cells_moved()
         label = label or guess_label(moved.without(split, id, *inputs), layout, None).name
@@ -57,7 +60,7 @@ def make_plan(fields: Fields, given: dict[str, Any], notes: list[str]) -> tuple[
     inputs = inputs or _guess_inputs(rest, layout, ids)
     _check_inputs([fields[name] for name in inputs], rest, layout)
     if unused := [field.name for field in rest if field.name not in inputs]:
-        notes.append(f"Did not use {listed(unused)}. To change that, pass inputs=.")
+        notes.append(f"Did not use {listed(unused, 8)}. To change that, pass inputs=.")
     if layout == "rows" and fields.are_numbered:
         inputs = [name for name in fields if name in inputs]
     return Plan(layout, label, id or None, order_by or None, split or None, inputs), fields
@@ -108,12 +111,14 @@ def _is_prose(field: Field) -> bool:
     return 2 * worded > len(field.sample) and field.mean_length > 10
 
 
-def _guess_row_id(fields: list[Field], layout: str) -> str | None:
+def _guess_row_id(fields: list[Field], layout: str, still_needed: int) -> str | None:
     """A column that only names the rows: called so, or first and all different."""
     for field in fields:
         if not field.is_discrete or field.count < 0.9 * len(field.cells):
             continue
-        if field.is_called(ID_NAME) and not (layout == "text" and field.is_called(_TEXT_NAME)):
+        if field.is_called(ID_NAME) and not (
+            layout == "text" and _is_the_text(field, can_be_spared=len(fields) > still_needed)
+        ):
             return field.name
         if field is fields[0] and len(fields) > 2 and not field.is_called(LABEL_NAME):
             ends = fields[1], fields[-1]
@@ -122,6 +127,13 @@ def _guess_row_id(fields: list[Field], layout: str) -> str | None:
             if counts_up or (field.is_text and layout == "rows" and has_label):
                 return field.name
     return None
+
+
+def _is_the_text(field: Field, can_be_spared: bool) -> bool:
+    """Under a name such as "seq" or "utterance" may stand a sequence's id, or the sequence."""
+    if field.is_called(_TEXT_NAME):
+        return True
+    return field.is_text and not field.is_called(".*id") and (_is_prose(field) or not can_be_spared)
 
 
 def _guess_inputs(rest: list[Field], layout: str, ids: Field | None) -> list[str]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from ...errors import AmbiguousData, DataError
-from ._fields import Field, listed
+from .._words import listed
+from ._fields import Field
 
 LABEL_NAME = (
     r"(\w+_)?(labels?|class|target|category|sentiment|klasse|classe|clase|etiqueta)"

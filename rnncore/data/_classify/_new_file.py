@@ -11,24 +11,42 @@ import numpy as np
 
 from ...errors import AmbiguousData, DataError
 from .._tables import Table, read_table, read_text
-from ._examples import FASTTEXT
-from ._fields import JOINED, Field, Fields, listed
+from .._tables._wording import FASTTEXT
+from .._words import listed
+from ._examples import Examples, find_examples
+from ._fields import JOINED, Field, Fields
+from ._origin import Origin
 from ._plan import Plan
 
 
 def read_new(
     source: Any,
     plan: Plan,
-    names: list[str],
+    origin: Origin,
     classes: Collection[str],
     labelled: bool | None,
-    reading: dict[str, Any],
+    notes: list[str],
+) -> Examples:
+    fields, found = _columns(source, plan, origin, classes, labelled, notes)
+    if labelled and found.label is None:
+        raise DataError(f"The new file has no column of labels like {plan.label!r}.")
+    return find_examples(fields, found, origin.length, origin.reading.get("dayfirst"), notes)
+
+
+def _columns(
+    source: Any,
+    plan: Plan,
+    origin: Origin,
+    classes: Collection[str],
+    labelled: bool | None,
     notes: list[str],
 ) -> tuple[Fields, Plan]:
-    """The new columns and their parts. `names` are the old table's, and `reading` its options."""
+    """The new columns, and the part that each plays."""
     if plan.layout == "text" and not isinstance(source, Table):
-        return _texts_or_lines(source, plan, classes, labelled, notes)
-    table = source if isinstance(source, Table) else read_table(source, time=False, **reading)
+        return _texts_or_lines(source, plan, origin, classes, labelled, notes)
+    names, old = origin.columns, origin.reading
+    reading = {option: old[option] for option in ("missing", "dayfirst") if option in old}
+    table = source if isinstance(source, Table) else _read(source, origin, **reading)
     notes += table.notes
     fields, plan = Fields.of(table), replace(plan, split=None)
     if plan.layout == "text":
@@ -50,17 +68,29 @@ def read_new(
     return fields, replace(plan, label=plan.label if has_label else None, order_by=order_by)
 
 
+def _read(source: Any, origin: Origin, **options: Any) -> Table:
+    """Digits that were text in training, such as codes or long ids, are text here too."""
+    table = read_table(source, time=False, **options)
+    text = [name for name in origin.reading.get("text", ()) if name in table.columns]
+    return read_table(source, time=False, text=text, **options) if text else table
+
+
 def _holds_labels(field: Field, classes: Collection[str]) -> bool:
     known = np.array([kind.removeprefix(FASTTEXT) in classes for kind in field.kinds])
     return bool(2 * known[field.codes].sum() > len(field.cells))
 
 
 def _texts_or_lines(
-    source: Any, plan: Plan, classes: Collection[str], labelled: bool | None, notes: list[str]
+    source: Any,
+    plan: Plan,
+    origin: Origin,
+    classes: Collection[str],
+    labelled: bool | None,
+    notes: list[str],
 ) -> tuple[Fields, Plan]:
     """Without labels or a header each line is a text, whatever commas it has."""
     try:
-        table = read_table(source, time=False)
+        table = _read(source, origin)
         fields = Fields.of(table)
         found = _text_plan(fields, plan, classes, labelled)
         is_named = found.inputs == plan.inputs and not fields.are_numbered

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._checks import one_of
-from ._fields import listed
+from ...errors import DataError
+from .._words import listed
 
+MAX_INPUTS = 256
 LAYOUTS = {
     "long": "a row for each step, with an id that tells the sequences apart",
     "rows": "one sequence of numbers in each row",
@@ -24,6 +26,10 @@ class Plan:
     order_by: str | None
     split: str | None
     inputs: list[str]
+
+    def __post_init__(self) -> None:
+        if self.layout == "long" and len(self.inputs) > MAX_INPUTS:
+            raise DataError(f"A step has {len(self.inputs)} inputs, and the limit is {MAX_INPUTS}.")
 
     @classmethod
     def unpack(cls, saved: Mapping[str, Any]) -> "Plan":

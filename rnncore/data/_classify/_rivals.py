@@ -6,6 +6,7 @@ import numpy as np
 
 from ...devices import Array
 from .._task import Batch
+from ._votes import classes_of
 
 _BUCKETS = 2**16  # n-grams share these by hashing, so that memory is bounded
 
@@ -49,7 +50,7 @@ class NaiveBayes:
         examples = np.zeros(counts.shape[1])
         for batch in training:
             buckets, sequences = _ngrams(batch)
-            np.add.at(counts, (buckets, batch.y[0].argmax(axis=-1)[sequences]), 1)
+            np.add.at(counts, (buckets, classes_of(batch)[sequences]), 1)
             examples += batch.y[0].sum(axis=0)
         self._bias, seen = np.log(examples + 1e-3), counts.any(axis=1, keepdims=True)
 
@@ -70,7 +71,7 @@ class NaiveBayes:
 
 
 def _right(logits: Array, batch: Batch) -> int:
-    return int((logits.argmax(axis=-1) == batch.y[0].argmax(axis=-1)).sum())
+    return int((logits.argmax(axis=-1) == classes_of(batch)).sum())
 
 
 def _summaries(batch: Batch) -> Array:

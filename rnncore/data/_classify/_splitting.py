@@ -9,8 +9,8 @@ import numpy as np
 
 from ...devices import Array
 from ...errors import DataError
+from .._words import counted, listed
 from ._examples import Examples
-from ._fields import counted, listed
 
 MAX_CLASSES = 200
 TRAINING, VALIDATION, TEST = range(3)

@@ -12,23 +12,23 @@ from ..._checks import whole_number
 from ...autograd import Tensor
 from ...devices import Array
 from ...errors import DataError
+from .._strings import without_padding
 from .._tables import Table, read_table
-from .._tables._options import options_as_python, saved_options
 from .._tables._read import Source
 from .._task import Batch, Signals, Task, _channels, one_hot
-from .._text._task import encode_text
 from .._text._variables import text_variables
+from .._words import listed
 from ._examples import Examples, find_examples, leave_out
-from ._fields import Fields, listed
+from ._fields import Fields
 from ._guessing import make_plan
 from ._inputs import Characters, Measurements
 from ._new_file import read_new
+from ._origin import MAX_LENGTH, Origin
 from ._plan import LAYOUTS, Plan
 from ._rivals import Discriminant, NaiveBayes
 from ._splitting import find_classes, split
+from ._votes import classes_of, pooled, vote_weights
 
-MAX_LENGTH = 5000
-MAX_INPUTS = 256
 _USUAL_LENGTH = {"long": 500, "rows": 500, "text": 200}
 _MOST_BYTES = 2**28  # in the padded inputs of the test batch
 _MOST_FITTED = 20_000  # training sequences that a rival sees: as many as default training draws
@@ -78,24 +78,18 @@ class Classify(Task):
         plan, fields = make_plan(
             Fields.of(table), given | {"inputs": inputs, "split": split}, notes
         )
-        _require_few_inputs(plan)
         length = _USUAL_LENGTH[plan.layout] if length is None else length
         length = whole_number("length", length, 1, MAX_LENGTH)
         examples = find_examples(fields, plan, length, table.options.get("dayfirst"), notes)
         unlabelled = np.array([not label for label in examples.labels])
-        origin = {
-            "source": table.source,
-            "reading": table.options,
-            "columns": list(fields),
-            "length": length,
-        }
         examples = leave_out(examples, unlabelled, "with no label", notes)
-        self._set_up(examples, plan, origin | {"notes": [*table.notes, str(plan), *notes]})
+        notes = [*table.notes, str(plan), *notes]
+        self._set_up(examples, plan, Origin(table.source, table.options, [*fields], length, notes))
 
-    def _set_up(self, examples: Examples, plan: Plan, origin: dict[str, Any]) -> None:
+    def _set_up(self, examples: Examples, plan: Plan, origin: Origin) -> None:
         self._examples, self._plan, self._origin = examples, plan, origin
-        self.title = origin["source"] or "Your labelled sequences"
-        self.notes = notes = [str(note) for note in origin["notes"]]
+        self.title = origin.source or "Your labelled sequences"
+        self.notes = notes = list(origin.notes)
         self.output_names = find_classes(examples.labels, plan.label, notes)
         numbers = {name: k for k, name in enumerate(self.output_names)}
         self._classes = np.array([numbers[label] for label in examples.labels])
@@ -114,13 +108,13 @@ class Classify(Task):
     def understood(self) -> dict[str, Any]:
         """Each option's value, given or guessed. Passing them back gives the same task."""
         roles = {option: value or False for option, value in asdict(self._plan).items()}
-        return roles | {"length": self._origin["length"]}
+        return roles | {"length": self._origin.length}
 
     @property
     def choices(self) -> dict[str, list[str]]:
         """What each option but `length` could be for this table."""
         options = ("label", "id", "order_by", "inputs", "split")
-        return {"layout": list(LAYOUTS)} | {name: list(self._origin["columns"]) for name in options}
+        return {"layout": list(LAYOUTS)} | {name: list(self._origin.columns) for name in options}
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
         return self._batch(rng.choice(self._training, size))
@@ -142,8 +136,8 @@ class Classify(Task):
         return super().rivals(batch) | {self._rival.name: logits}
 
     def training_loss(self, predictions: Tensor, batch: Batch) -> Tensor:
-        answers = (predictions * _vote_weights(batch.scored_steps)).sum(0)
-        return nn.cross_entropy(answers, _classes_of(batch), batch.scored_steps.any(axis=0))
+        answers = (predictions * vote_weights(batch.scored_steps)).sum(0)
+        return nn.cross_entropy(answers, classes_of(batch), batch.scored_steps.any(axis=0))
 
     def score(self, predictions: Array, batch: Batch) -> dict[str, float]:
         wrong = self._case_errors(predictions, batch)[0]
@@ -164,16 +158,16 @@ class Classify(Task):
         found["steps read"] = np.cumsum(batch.real_steps, axis=0)
         if self.symbolic:
             found |= text_variables(batch.x.argmax(axis=-1), self.input_names)
-        return {name: np.where(batch.real_steps, values, np.nan) for name, values in found.items()}
+        return without_padding(found, batch)
 
     def encode(self, symbols: Sequence[str]) -> Array:
         if isinstance(self._inputs, Measurements):
             return super().encode(symbols)
-        return encode_text("".join(symbols), self._inputs.alphabet)
+        return self._inputs.alphabet.encode("".join(symbols))
 
     def _case_errors(self, predictions: Array, batch: Batch) -> tuple[Array, int]:
         answers = pooled(predictions, batch.scored_steps).argmax(axis=-1)
-        return (answers != _classes_of(batch))[batch.scored_steps.any(axis=0)], 1
+        return (answers != classes_of(batch))[batch.scored_steps.any(axis=0)], 1
 
     def _batch(self, chosen: Array) -> Batch:
         x = self._inputs.padded([self._examples.sequences[k] for k in chosen])
@@ -201,13 +195,7 @@ class Classify(Task):
     def _read_new(
         self, source: Table | Source, labelled: bool | None, notes: list[str]
     ) -> Examples:
-        old = self._origin["reading"]
-        reading = {option: old[option] for option in ("missing", "dayfirst") if option in old}
-        known = self._plan, self._origin["columns"], set(self.output_names)
-        fields, plan = read_new(source, *known, labelled, reading, notes)
-        if labelled and plan.label is None:
-            raise DataError(f"The new file has no column of labels like {self._plan.label!r}.")
-        return find_examples(fields, plan, self._origin["length"], old.get("dayfirst"), notes)
+        return read_new(source, self._plan, self._origin, set(self.output_names), labelled, notes)
 
     def _summary(self, validation: int, test: int) -> list[str]:
         notes = [
@@ -231,49 +219,20 @@ class Classify(Task):
         return notes
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"plan": asdict(self._plan), "origin": self._origin}, self._examples.pack()
+        return {"plan": asdict(self._plan), "origin": asdict(self._origin)}, self._examples.pack()
 
     @classmethod
     def _unpack(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        task, saved = cls.__new__(cls), description["origin"]
-        plan = Plan.unpack(description["plan"])
-        _require_few_inputs(plan)
-        origin = {
-            "source": str(saved["source"]),
-            "reading": saved_options(saved["reading"]),
-            "columns": [str(name) for name in saved["columns"]],
-            "length": (length := whole_number("length", saved["length"], 1, MAX_LENGTH)),
-            "notes": [str(note) for note in saved["notes"]],
-        }
-        task._set_up(Examples.unpack(arrays, plan, length), plan, origin)
+        plan, origin = Plan.unpack(description["plan"]), Origin.unpack(description["origin"])
+        task = cls.__new__(cls)
+        task._set_up(Examples.unpack(arrays, plan, origin.length), plan, origin)
         return task
 
     def _as_python(self) -> str:
         if self.name != Classify.name:
             return f"task = rc.data.get_task({self.name!r})"
-        reading = options_as_python(self._origin["reading"])
         options = "".join(f", {name}={value!r}" for name, value in self.understood.items())
-        source = self._origin["source"] or "sequences.csv"
-        table = f"table = rc.data.read_table({source!r}{reading})"
-        return f"{table}\ntask = rc.data.Classify(table{options})"
+        return f"{self._origin.as_python()}\ntask = rc.data.Classify(table{options})"
 
     def __repr__(self) -> str:
         return f"Classify({len(self._classes):,} sequences, {self.output_size} classes)"
-
-
-def _require_few_inputs(plan: Plan) -> None:
-    if plan.layout == "long" and len(plan.inputs) > MAX_INPUTS:
-        raise DataError(f"A step has {len(plan.inputs)} inputs, and the limit is {MAX_INPUTS}.")
-
-
-def pooled(predictions: Array, steps: Array) -> Array:
-    """Logits [B, classes]: the mean of each sequence's votes at the `steps` [T, B] that count."""
-    return (predictions * _vote_weights(steps)).sum(axis=0)
-
-
-def _vote_weights(steps: Array) -> Array:
-    return (steps / np.maximum(steps.sum(axis=0), 1))[..., None]
-
-
-def _classes_of(batch: Batch) -> Array:
-    return batch.y[0].argmax(axis=-1)

@@ -13,6 +13,7 @@ from .._calendar import next_times
 from .._tables import Table
 from .._tables._options import options_as_python
 from .._task import Batch, Signals, Task
+from .._words import counted
 from . import baselines, saving
 from .features import Features, choose_recipe, rms
 from .season import find_season
@@ -108,7 +109,7 @@ class Forecast(Task):
 
     def signals(self, predictions: Array, batch: Batch) -> Signals:
         assert batch.mask is not None
-        name = f"{self.horizon} step{'s' * (self.horizon > 1)} later"
+        name = f"{counted(self.horizon, 'step')} later"
         targets = np.where(batch.mask, self.to_units(batch.y, batch), np.nan)
         return Signals(
             {name: column[batch.rows] for name, column in self._windows.series.columns.items()},

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rnncore.data._tables._cells import counted, shorten
 from rnncore.data._tables._column import Column, Rows, column_named
 from rnncore.data._tables._dates import Times
 from rnncore.data._tables._numbers import read_numbers
@@ -15,6 +14,7 @@ from rnncore.data._tables._review import brief, review_names, review_times, revi
 from rnncore.data._tables._stacks import pick_series
 from rnncore.data._tables._table import Table
 from rnncore.data._tables._times import find_counter, find_times
+from rnncore.data._words import counted, shorten
 from rnncore.errors import DataError
 
 

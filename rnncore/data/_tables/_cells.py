@@ -4,8 +4,6 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-import numpy as np
-
 Kind = Literal["number", "date", "missing", "text"]
 
 MISSING = re.compile(
@@ -14,6 +12,7 @@ MISSING = re.compile(
     re.IGNORECASE,
 )
 
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19]")
 PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 UNIT = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺%‰]|°[CF]?|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
 NUMBER = re.compile(
@@ -71,7 +70,7 @@ DATE_SHAPES = {
 def kind_of(cell: str) -> Kind:
     if len(cell) <= 100 and PLAIN_NUMBER.fullmatch(cell):
         return "number"
-    if MISSING.fullmatch(cell):
+    if is_missing(cell):
         return "missing"
     if len(cell) > 100:
         return "text"
@@ -142,9 +141,9 @@ def narrow(text: str) -> str:
     return text.replace("\uff0e", ".").replace("\uff0d", "-")
 
 
-def shorten(text: str) -> str:
-    return repr(text if len(text) <= 40 else text[:37] + "...")
+def is_missing(cell: str) -> bool:
+    return MISSING.fullmatch(cell) is not None
 
 
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def number_text(value: float) -> str:
+    return "" if value != value else repr(value).removesuffix(".0")

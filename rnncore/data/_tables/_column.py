@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rnncore.data._tables._cells import MISSING, Kind, kind_of, shorten
+from rnncore.data._tables._cells import Kind, is_missing, kind_of, number_text
+from rnncore.data._words import listed, shorten
 from rnncore.errors import DataError
 
 Cells = NDArray[np.object_]
@@ -84,14 +85,6 @@ class Column:
         return f"{shorten(self.cells_at(np.array([row]))[0])} {word} {self.place(row)}"
 
 
-def is_missing(cell: str) -> bool:
-    return MISSING.fullmatch(cell) is not None
-
-
-def number_text(value: float) -> str:
-    return "" if value != value else repr(value).removesuffix(".0")
-
-
 def plain_numbers(cells: Cells) -> NDArray[np.float64] | None:
     """The values, if every cell is empty or a number as Python writes them."""
     # The cells of a column lie far apart in memory, so each pass over them counts.
@@ -114,8 +107,3 @@ def column_named(columns: list[Column], name: str, option: str) -> Column:
             return column
     known = listed([column.name for column in columns])
     raise DataError(f"There is no column {name!r} for {option}=. The columns are {known}.")
-
-
-def listed(names: list[str], most: int = 12) -> str:
-    shown = ", ".join(map(shorten, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -10,9 +10,10 @@ from typing import IO
 
 import charset_normalizer
 
-from rnncore.data._tables._cells import counted
+from rnncore.data._tables._cells import CONTROL_CHARACTERS
 from rnncore.data._tables._limits import LIMITS, check_size
 from rnncore.data._tables._options import Reading
+from rnncore.data._words import counted
 from rnncore.errors import DataError
 
 OTHER_FORMATS = {
@@ -27,7 +28,6 @@ OTHER_FORMATS = {
 }
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030"]
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 def decode(content: bytes | str, reading: Reading, name: str = "") -> str:

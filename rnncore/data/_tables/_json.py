@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rnncore.data._tables._cells import kind_of
-from rnncore.data._tables._column import Column, listed
+from rnncore.data._tables._column import Column
 from rnncore.data._tables._limits import LIMITS, check_size
 from rnncore.data._tables._options import Reading
 from rnncore.data._tables._records import (
@@ -16,6 +16,7 @@ from rnncore.data._tables._records import (
     fields_of_rows,
     to_columns,
 )
+from rnncore.data._words import listed
 from rnncore.errors import AmbiguousData, DataError
 
 COMMENT = r"//.*|/\*(?s:.{0,10000}?)\*/"

@@ -6,7 +6,6 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from rnncore.data._tables._cells import counted, shorten
 from rnncore.data._tables._column import Column
 from rnncore.data._tables._grid import Grid
 from rnncore.data._tables._header import column_names
@@ -16,6 +15,7 @@ from rnncore.data._tables._ragged import ragged_columns
 from rnncore.data._tables._separators import has_value
 from rnncore.data._tables._shape import Shape, typical_shape
 from rnncore.data._tables._top import TOTAL, comment_names, find_top, header_names, too_many_cells
+from rnncore.data._words import counted, shorten
 from rnncore.errors import DataError
 
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rnncore.data._tables._cells import DIGITS, NUMBER, counted, decimal_marks
-from rnncore.data._tables._column import Cells, Column, is_missing, listed, plain_numbers
+from rnncore.data._tables._cells import DIGITS, NUMBER, decimal_marks, is_missing
+from rnncore.data._tables._column import Cells, Column, plain_numbers
 from rnncore.data._tables._long_files import read_clean
 from rnncore.data._tables._options import Reading
 from rnncore.data._tables._review import brief
+from rnncore.data._words import counted, listed
 from rnncore.errors import AmbiguousData
 
 ALIKE_DIGITS = str.maketrans("23456789", "1" * 8)

@@ -4,12 +4,13 @@ from statistics import mode
 
 import numpy as np
 
-from rnncore.data._tables._cells import counted, kind_of
+from rnncore.data._tables._cells import kind_of
 from rnncore.data._tables._column import Column, Rows
 from rnncore.data._tables._grid import Grid
 from rnncore.data._tables._header import LABEL_NAME, column_names, join_header_rows
 from rnncore.data._tables._limits import check_table
 from rnncore.data._tables._options import Reading
+from rnncore.data._words import counted
 from rnncore.errors import DataError
 
 

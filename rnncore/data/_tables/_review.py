@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rnncore.data._tables._cells import counted, kind_of, month_number
+from rnncore.data._tables._cells import kind_of, month_number
+from rnncore.data._words import counted
 
 SENTINELS = [-999999, -99999, -9999, -9999.9, -999.99, -999.9, -999, -99.99, -99.9, -99]
 SENTINELS += [-value for value in SENTINELS if value < -999]

@@ -10,7 +10,7 @@ from statistics import mode
 
 import numpy as np
 
-from rnncore.data._tables._cells import counted, kind_of
+from rnncore.data._tables._cells import kind_of
 from rnncore.data._tables._column import Column, Rows, blank_markers
 from rnncore.data._tables._grid import (
     Grid,
@@ -34,6 +34,7 @@ from rnncore.data._tables._wording import (
     separator_of_sentences,
     with_lists_quoted,
 )
+from rnncore.data._words import counted
 from rnncore.errors import DataError
 
 

@@ -7,8 +7,9 @@ from itertools import islice
 from statistics import mode
 from typing import TYPE_CHECKING
 
-from rnncore.data._tables._cells import decimal_marks, kind_of, shorten
+from rnncore.data._tables._cells import decimal_marks, kind_of
 from rnncore.data._tables._options import ONE_COLUMN
+from rnncore.data._words import shorten
 from rnncore.errors import AmbiguousData
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from rnncore.data._tables._cells import counted
-from rnncore.data._tables._column import Column, Rows, listed
+from rnncore.data._tables._column import Column, Rows
 from rnncore.data._tables._options import Reading
+from rnncore.data._words import counted, listed
 from rnncore.errors import DataError
 
 MOST_CHOICES = 1_000

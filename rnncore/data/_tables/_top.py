@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
-from rnncore.data._tables._cells import counted, kind_of
+from rnncore.data._tables._cells import kind_of
 from rnncore.data._tables._grid import Grid
 from rnncore.data._tables._header import TIME_NAME, find_names_row, join_header_rows
 from rnncore.data._tables._options import Reading
 from rnncore.data._tables._separators import WHITESPACE, has_value, split_line
 from rnncore.data._tables._shape import Shape
+from rnncore.data._words import counted
 from rnncore.errors import DataError
 
 TOTAL = re.compile(

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from rnncore.data._tables._cells import counted, narrow
-from rnncore.data._tables._column import listed
+from rnncore.data._tables._cells import narrow
 from rnncore.data._tables._grid import Grid
 from rnncore.data._tables._limits import LIMITS, check_size
 from rnncore.data._tables._options import Reading
+from rnncore.data._words import counted, listed
 from rnncore.errors import DataError
 
 MOST_MEMORY = 6 * 2**30

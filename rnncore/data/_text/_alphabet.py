@@ -6,9 +6,12 @@ import unicodedata
 import numpy as np
 
 from ...devices import Array
+from ...errors import DataError
+from .._task import one_hot
 
 UNKNOWN = "\N{REPLACEMENT CHARACTER}"
 MAX_VOCABULARY = 5000
+_MOST_ENCODED = 2**27  # values in a one-hot sequence
 _CHUNK = 2**20  # characters converted at once, as a code point takes four bytes
 
 
@@ -38,6 +41,14 @@ class Alphabet:
             points = _code_points(text[start : start + _CHUNK])
             numbers[start : start + _CHUNK] = self._numbers.take(points, mode="clip")
         return numbers
+
+    def encode(self, text: str) -> Array:
+        """Typed text as one sequence [T, 1, symbols]."""
+        if not text:
+            raise DataError("A sequence needs at least one character.")
+        if len(text) > (most := _MOST_ENCODED // len(self)):
+            raise DataError(f"A sequence can have up to {most:,} characters here.")
+        return one_hot(self.numbers(normalised(text))[:, None], len(self))
 
     def notes(self, numbers: Array) -> list[str]:
         """A sentence on the unknown characters among `numbers`, if there are any."""

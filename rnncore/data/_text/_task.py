@@ -11,6 +11,7 @@ import numpy as np
 from ..._checks import whole_number
 from ...devices import Array
 from ...errors import DataError
+from .._tables._cells import CONTROL_CHARACTERS
 from .._task import Batch, Task, one_hot
 from ._alphabet import MAX_VOCABULARY, Alphabet, as_bytes, from_bytes, normalised
 from ._ngrams import NGrams
@@ -22,7 +23,6 @@ _FEWEST_CHARACTERS = 100
 _LONGER = 8  # how many times as long as a training window the long test's are
 _MOST_COUNTED = 2**21  # characters that n-grams are counted on: more than default training reads
 _MOST_VALUES = 2**23  # in a held-out batch's one-hot inputs
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 class Text(Task):
@@ -111,7 +111,7 @@ class Text(Task):
 
     def encode(self, symbols: Sequence[str]) -> Array:
         """Typed text as one sequence [T, 1, inputs]. Characters that it lacks are unknown."""
-        return encode_text("".join(symbols), self._alphabet)
+        return self._alphabet.encode("".join(symbols))
 
     def _case_errors(self, predictions: Array, batch: Batch) -> tuple[Array, int]:
         """Bits for each character, in the text's order. A window's depend on each other."""
@@ -206,14 +206,6 @@ class Text(Task):
         return f"Text({len(self.text):,} characters, length={self.length})"
 
 
-def encode_text(text: str, alphabet: Alphabet) -> Array:
-    if not text:
-        raise DataError("A sequence needs at least one character.")
-    if len(text) * len(alphabet) > 2**27:
-        raise DataError(f"A sequence can have up to {2**27 // len(alphabet):,} characters here.")
-    return one_hot(alphabet.numbers(normalised(text))[:, None], len(alphabet))
-
-
 def _checked_text(text: object) -> str:
     if not isinstance(text, str):
         raise TypeError(
@@ -223,7 +215,7 @@ def _checked_text(text: object) -> str:
         raise DataError(f"The text is too long: the limit is {MAX_CHARACTERS:,} characters.")
     if not text or text.isspace():
         raise DataError("The text is empty.")
-    if len(_CONTROL_CHARACTERS.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
+    if len(CONTROL_CHARACTERS.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
         raise DataError("This is binary data, or text that was read with the wrong encoding.")
     text = normalised(text.lstrip("\ufeff"))
     if len(text) < _FEWEST_CHARACTERS:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..devices import Array
+from ...devices import Array
 
 _COMPARED = 50
 
