@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -10,10 +11,12 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from ..devices import Array
+from ..formats._atomic import replacing
 
 Destination: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes] | None
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
+_SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?")  # such as the labels -1 and +1
 
 
 def write_csv(columns: Mapping[str, Sequence[Any] | Array], file: Destination = None) -> str:
@@ -27,7 +30,8 @@ def write_csv(columns: Mapping[str, Sequence[Any] | Array], file: Destination = 
     writer.writerows(zip(*map(_cells, columns.values()), strict=True))
     text = buffer.getvalue()
     if isinstance(file, str | os.PathLike):
-        Path(file).write_bytes(_encoded(text))
+        with replacing(Path(file)) as draft:
+            draft.write(_encoded(text))
     elif isinstance(file, io.TextIOBase):
         file.write(text)
     elif file is not None:
@@ -49,7 +53,7 @@ def _cells(column: Sequence[Any] | Array) -> list[Any]:
 def _cell(value: Any) -> str:
     if value is None or value != value:
         return ""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or _SIGNED_NUMBER.fullmatch(value):
         return str(value)
     is_live = value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(_FORMULA_STARTS)
     return "'" + value if is_live else value

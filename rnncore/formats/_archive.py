@@ -4,7 +4,6 @@ import io
 import json
 import math
 import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -18,12 +17,13 @@ from numpy.lib import format as npy
 
 from ..devices import Array
 from ..errors import FormatError
+from ._atomic import replacing
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 MAX_BYTES = 2 * 2**30  # unpacked
 MAX_ARRAYS = 2000
-_RECORD = "record.json"
+RECORD = "record.json"
 
 # What zipfile, zlib, json and NumPy's header parser raise on bytes that they cannot make sense of.
 _DAMAGE = (
@@ -38,11 +38,11 @@ def write_archive(
 ) -> None:
     """Write to a path atomically: whatever happens, it holds the old file or the new one."""
     text = json.dumps({"kind": kind, "version": version, **record})
-    members: dict[str, Any] = {_RECORD: np.frombuffer(text.encode("ascii"), np.uint8), **arrays}
+    members: dict[str, Any] = {RECORD: np.frombuffer(text.encode("ascii"), np.uint8), **arrays}
     if sum(array.nbytes for array in members.values()) > MAX_BYTES:
         raise FormatError(f"This {kind} is above the limit of {MAX_BYTES >> 30} GB for a file.")
     if isinstance(target, str | os.PathLike):
-        with _replacing(Path(target)) as file:
+        with replacing(Path(target)) as file:
             np.savez_compressed(file, **members)
     else:
         np.savez_compressed(target, **members)
@@ -60,7 +60,7 @@ def read_archive(
             io.BytesIO(source) if isinstance(source, bytes) else source
         ) as archive:
             members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            if members.pop(_RECORD, None) is None:
+            if members.pop(RECORD, None) is None:
                 raise FormatError(f"This file is an archive, but not an RNN Lab {kind}.")
             size = sum(info.file_size for info in members.values())
             if size > MAX_BYTES or len(members) > MAX_ARRAYS:
@@ -70,7 +70,7 @@ def read_archive(
                 )
             record = _read_record(archive)
             _check_kind(record, kind, version)
-            return record, {name: _read_array(archive, info) for name, info in members.items()}
+            return record, {name: read_array(archive, info) for name, info in members.items()}
     except FormatError:
         raise
     except _DAMAGE as error:
@@ -110,10 +110,10 @@ def kind_of(path: Path) -> str | None:
 
 
 def _read_record(archive: zipfile.ZipFile) -> Any:
-    info = archive.getinfo(f"{_RECORD}.npy")
+    info = archive.getinfo(f"{RECORD}.npy")
     if info.file_size > 2**24:
         raise ValueError("its record is too long")
-    record = json.loads(_read_array(archive, info).tobytes())
+    record = json.loads(read_array(archive, info).tobytes())
     # JSON can spell half a character, which nothing could then print.
     return json.loads(json.dumps(record, ensure_ascii=False).encode("utf-8", "replace"))
 
@@ -129,7 +129,7 @@ def _check_kind(record: Any, kind: str, version: int) -> None:
         )
 
 
-def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
+def read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{info.filename} is compressed in a way that NumPy does not write")
     with archive.open(info) as member:
@@ -143,19 +143,3 @@ def _read_array(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
             raise ValueError(f"{info.filename} is not an array of numbers of the size it claims")
         member.seek(0)
         return npy.read_array(member, allow_pickle=False)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path.name}: there is no folder {path.parent}.")
-    draft = path.with_name(f".{secrets.token_hex(6)}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

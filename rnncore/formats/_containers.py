@@ -20,7 +20,7 @@ from numpy.lib import format as npy
 
 from ..devices import Array
 from ..errors import FormatError
-from ._archive import _RECORD, _read_array
+from ._archive import RECORD, read_array
 from ._files import check_shapes, library, listed, open_zip, parsing
 
 _KEY = "rnncore"
@@ -69,12 +69,12 @@ def write_safetensors(contents: Contents) -> bytes:
 def read_npz(data: bytes) -> Contents:
     with parsing("an .npz of plain arrays"), open_zip(data) as archive:
         members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-        if _RECORD in members:
+        if RECORD in members:
             raise FormatError(
                 "This is an RNN Lab run or recording, not a state dict. Open a run with "
                 "run = rc.load(path); its layers are run.model.rnn and run.model.head."
             )
-        arrays = {name: _read_array(archive, info) for name, info in members.items()}
+        arrays = {name: read_array(archive, info) for name, info in members.items()}
         check_shapes([array.shape for array in arrays.values()])
         key, _, text = archive.comment.decode("latin-1").partition(" ")
         return Contents(arrays, _settings({key: text}))

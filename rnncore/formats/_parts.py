@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..backends._contract import GATES
 from ..devices import Array
 from ..errors import FormatError
 from ._files import check_shapes
 from ._network import Layer
 
-GATE_COUNT = {"tanh": 1, "relu": 1, "gru": 3, "gru_reset_before": 3, "lstm": 4}
+GATE_COUNT: dict[str, int] = {cell: len(gates) or 1 for cell, gates in GATES.items()}
 _CELL_NAMES = {
     "tanh": "tanh RNN",
     "relu": "ReLU RNN",

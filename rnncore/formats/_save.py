@@ -6,7 +6,8 @@ from typing import Any
 
 from .. import nn
 from ..errors import FormatError
-from ._archive import File, _replacing
+from ._archive import File
+from ._atomic import replacing
 from ._containers import Contents
 from ._exportable import RECURRENT, check_exportable, refuse_reset_before
 from ._network import Layer
@@ -50,7 +51,7 @@ def save_layer(
     else:
         data = write_onnx(layer, head)
     if isinstance(file, str | os.PathLike):
-        with _replacing(Path(file)) as draft:
+        with replacing(Path(file)) as draft:
             draft.write(data)
     else:
         file.write(data)
