@@ -249,3 +249,16 @@ def test_a_training_run_waits_for_the_gpu_only_between_steps(standin_gpu):
     assert len(quiet) > 10
     assert all(waits[step] == waits[step - 1] for step in quiet)
     assert_close(run.history, rc.train(rc.data.Sine(6), **options).history, 1e-10)
+
+
+@pytest.mark.parametrize("longest", [60, pytest.param(2600, marks=pytest.mark.slow)])
+def test_a_classifier_s_recording_reopens(no_gpu, longest):
+    rng = np.random.default_rng(0)
+    lengths = rng.permutation(np.linspace(longest * 0.8, longest, 12).astype(int))
+    rows = [
+        [label, *rng.normal(size=n).round(2)] for label, n in zip("ab" * 6, lengths, strict=True)
+    ]
+    task = rc.data.Classify("\n".join(",".join(map(str, r)) for r in rows).encode(), length=longest)
+    assert len(task.validation.x) < task.length  # so its batches are padded to another length
+    compare(rc.Run(task, hidden_size=2, seed=0), training=False).save(file := io.BytesIO())
+    assert compare(file.getvalue(), training=False).verdict == "agrees"

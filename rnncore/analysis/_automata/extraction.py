@@ -7,7 +7,7 @@ from ...data import Batch, Task
 from ...training import Run
 from ...training._blas import one_blas_thread
 from ...training._model import recurrent_layers
-from .._microscope.layers import NotApplicable
+from .._microscope import NotApplicable
 from .automaton import Agreement, Automaton
 from .learning import learn
 from .machine import RULED_OUT, UNKNOWN, Machine

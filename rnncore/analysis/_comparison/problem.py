@@ -12,6 +12,7 @@ from ...training._model import Model, build_network
 from ...training._settings import RULES
 
 _BATCHES = 4  # cycled through while training, which keeps a recording small
+_MOST_STEPS = 2000
 _MOST_STATES = 8_000_000
 
 
@@ -36,7 +37,7 @@ class Shape:
     def __post_init__(self) -> None:
         one_of("cell", self.cell, RULES["cell"].choices)
         flag("bidirectional", self.bidirectional)
-        limits = {"input_size": 1024, "hidden_size": 1024, "num_layers": 8, "length": 2000}
+        limits = {"input_size": 1024, "hidden_size": 1024, "num_layers": 8, "length": _MOST_STEPS}
         for name, most in (limits | {"batch_size": 1024}).items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), 1, most))
         object.__setattr__(self, "seed", whole_number("seed", self.seed, 0))
@@ -115,7 +116,7 @@ def problem_of_run(run: Run) -> Problem:
     settings, rng = run.settings, np.random.default_rng(0)
     if name := run._design.own_name:
         raise ValueError(f"Only built-in cells have back ends to compare, and {name} is your own.")
-    x = _single(run.task.validation.first(8).x)
+    x = _single(run.task.validation.first(8).x[:_MOST_STEPS])
     shape = Shape(
         **{name: getattr(settings, name) for name in ("cell", "hidden_size", "num_layers")},
         bidirectional=settings.bidirectional,
@@ -132,8 +133,13 @@ def problem_of_run(run: Run) -> Problem:
         x,
         _random_upstream(shape, rng),
         {name: _single(array) for name, array in run.snapshots[0].weights.items()},
-        [Batch(_single(batch.x), _single(batch.y), batch.mask) for batch in batches],
+        [_for_training(batch) for batch in batches],
     )
+
+
+def _for_training(batch: Batch) -> Batch:
+    mask = None if batch.mask is None else batch.mask[:_MOST_STEPS]
+    return Batch(_single(batch.x[:_MOST_STEPS]), _single(batch.y[:_MOST_STEPS]), mask)
 
 
 def _random_upstream(shape: Shape, rng: np.random.Generator) -> list[Array]:

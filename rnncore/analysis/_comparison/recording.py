@@ -1,6 +1,6 @@
 """A recording: what a GPU computed, kept so that a machine without one can compare with it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,7 @@ def _read_problem(record: dict[str, Any], arrays: dict[str, Array]) -> Problem:
     fits = (
         arrays["x"].shape == (shape.length, shape.batch_size, shape.input_size)
         and x.ndim == y.ndim == 4
-        and (x.shape[1], x.shape[3]) == (shape.length, shape.input_size)
+        and x.shape[3] == shape.input_size
         and 1 <= x.shape[2] <= max(shape.batch_size, 8)
         and (y.shape[:3], y.shape) == (x.shape[:3], mask.shape)
         and len(x) > 0
@@ -99,6 +99,7 @@ def _read_problem(record: dict[str, Any], arrays: dict[str, Array]) -> Problem:
     )
     if not fits:
         raise ValueError("its inputs do not have the shape that it states")
+    replace(shape, length=x.shape[1])  # the batches are padded to their own length, within limits
     # Checked before a network is built: a few bytes of the record could ask for a large one.
     last = f"weight_hh_l{shape.num_layers - 1}{'_reverse' * shape.bidirectional}"
     for name in (f"weights/{last}", f"start/rnn.{last}"):
