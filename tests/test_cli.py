@@ -51,7 +51,11 @@ def test_a_cp1252_console_survives_any_column_name(sales):
     [
         (["flipflip"], "not a file or a task (flipflop"),
         (["sine", "--bidirectional"], "already read that step"),
-        (["sine", "--horizon", 2], "must be one of length, got 'horizon'"),
+        (["sine", "--horizon", 2], "no option 'horizon'. It takes length."),
+        (["vowels", "--length", 2], "no option 'length'. It takes none."),
+        (["sine", "--seeds", 2, "--seed", 1], "--seeds says how many"),
+        (["sine", "--vary", "cell=gru", "--vary", "cell=gru"], "got ['gru', 'gru']"),
+        (["run.npz", "--seeds", 2], "--seeds cannot be given"),
         (["sine", "--hidden-size", 0], "hidden_size must be from 1 to 512"),
         (["sine", "--out", "no/such/run.npz"], "there is no folder"),
         (["sine", "--out", "data.csv"], "saved as .npz"),
@@ -132,3 +136,26 @@ def test_a_text_on_standard_input_is_modelled_and_exported(tmp_path):
     result = CliRunner().invoke(main, ["train", *arguments], input="да, нет. " * 80)
     assert "да, нет. да, нет." in result.stdout
     assert rc.formats.load_network(tmp_path / "m.safetensors").head.in_features == 16
+
+
+def test_ctrl_c_past_the_planned_end_loses_nothing_either(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rc.train("sine", steps=3, seed=0).save("run.npz")
+    usual_step = rc.Run._train_step
+    monkeypatch.setattr(
+        rc.Run, "_train_step", lambda run: (signal.raise_signal(signal.SIGINT), usual_step(run))
+    )
+    result = train("run.npz", "--steps", 50)
+    assert (result.exit_code, rc.load("sine-paused-1.npz").step) == (130, 4)
+    assert 'rnncore train "sine-paused-1.npz" --steps 49' in result.stderr
+
+
+def test_the_scores_of_a_judged_run_match_the_library(sales, tmp_path):
+    report = json.loads(train(sales, "--steps=3", "--out", tmp_path / "r.npz", "--json").stdout)
+    assert report["metrics"] == rc.load(tmp_path / "r.npz").metrics
+
+
+def test_an_export_that_cannot_work_is_refused_before_training(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delattr(rc.Run, "resume")
+    assert "needs onnx" in train("sine", "--export", tmp_path / "model.onnx").output

@@ -5,8 +5,7 @@ import click
 
 from ..bench import _session, _tables
 from ..bench._problem import GATES, SHAPES, WORKS, Shape
-from ._compare import _show_progress
-from ._output import echo_json, plain_errors
+from ._output import echo_json, plain_errors, show_progress
 
 _MOST_VALUES = 50_000_000  # in the states of one pass, or in a weight matrix
 
@@ -78,8 +77,8 @@ def bench(
             list(dict.fromkeys(libraries or _session.usual_libraries())),
             rounds or (3 if quick else 5),
             extras=not (quick or cells or shapes or works),
-            on_progress=_show_progress,
+            on_progress=show_progress,
         )
-        _show_progress("")
+        show_progress("")
         echo_json(_tables.as_dict(report)) if as_json else click.echo(_tables.as_markdown(report))
     sys.exit(bool(report.disagreements()))

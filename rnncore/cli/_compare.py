@@ -11,7 +11,8 @@ from ..analysis import Comparison, Shape
 from ..formats._archive import kind_of
 from ..training import Run, load
 from ..training._settings import RULES
-from ._output import check_destination, echo_json, plain_errors
+from ._options import flag_of
+from ._output import check_destination, echo_json, plain_errors, show_progress
 
 
 @click.command()
@@ -52,9 +53,9 @@ def compare(
             _subject(file, {name: value for name, value in shape.items() if value is not None}),
             emulate=emulate,
             speed=speed,
-            on_progress=_show_progress,
+            on_progress=show_progress,
         )
-        _show_progress("")
+        show_progress("")
         try:
             if out:
                 comparison.save(out)
@@ -73,14 +74,9 @@ def _subject(file: str | None, shape: dict[str, Any]) -> Run | Shape | Path:
     if file is None:
         return Shape(**shape)
     if shape:
-        flag = next(iter(shape)).replace("_", "-")
-        raise click.ClickException(f"{file} has its own network, so --{flag} cannot be given.")
+        flag = flag_of(next(iter(shape)))
+        raise click.ClickException(f"{file} has its own network, so {flag} cannot be given.")
     return Path(file) if kind_of(Path(file)) == "recording" else load(file, backend="numpy")
-
-
-def _show_progress(task: str) -> None:
-    if sys.stderr.isatty():
-        click.echo(f"\r{task:<60}\r", err=True, nl=False)
 
 
 def _report(comparison: Comparison) -> dict[str, Any]:

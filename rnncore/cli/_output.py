@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ from typing import Any
 import click
 
 from ..errors import AmbiguousData, BackendUnavailable
+from ._options import flag_of
 
 
 @contextmanager
@@ -34,20 +37,26 @@ def plain_errors() -> Iterator[None]:
 
 
 def _flag(option: str, value: str | bool) -> str:
-    option = option.replace("_", "-")
     if isinstance(value, bool):
-        return f"--{option}" if value else f"--no-{option}"
-    return f'--{option} "{value}"'
+        return flag_of(option if value else f"no_{option}")
+    return f'{flag_of(option)} "{value}"'
 
 
 def check_destination(out: Path | None, flag: str = "--out", *suffixes: str) -> None:
     """Before the work, so that no result is lost to a typing mistake."""
     if out and not out.resolve().parent.is_dir():
         raise click.ClickException(f"Cannot save to {out}: there is no folder {out.parent}.")
+    if out and not os.access(out.resolve().parent, os.W_OK):
+        raise click.ClickException(f"Cannot save to {out}: its folder cannot be written to.")
     suffixes = suffixes or (".npz",)
     if out and out.suffix.lower() not in suffixes:
         kinds = " or ".join(suffixes)
         raise click.ClickException(f"The file is saved as {kinds}, but {flag} is {out.name!r}.")
+
+
+def show_progress(task: str) -> None:
+    if sys.stderr.isatty():
+        click.echo(f"\r{task:<60}\r", err=True, nl=False)
 
 
 def echo_json(report: dict[str, Any]) -> None:

@@ -16,6 +16,8 @@ def notes_of(task: data.Task) -> list[str]:
 
 def report_on(run: Run, predictions: Backtest | Classified | None) -> dict[str, Any]:
     task = run.task
+    is_judged = isinstance(task, data.Forecast | data.Classify | data.Text | data.Sequences)
+    evaluation = analysis.evaluate(run) if is_judged else None
     report = {
         "task": task.name,
         "status": run.status,
@@ -23,14 +25,13 @@ def report_on(run: Run, predictions: Backtest | Classified | None) -> dict[str, 
         "step": run.step,
         "settings": asdict(run.settings),
         "backend_used": run.model.rnn.backend_used,
-        "metrics": run.metrics,
+        "metrics": evaluation.scores if evaluation else run.metrics,
         "baselines": run.baselines,
         "baseline_name": task.baseline_name,
         "long_metrics": run.long_metrics,
         "notes": notes_of(task),
     }
-    if isinstance(task, data.Forecast | data.Classify | data.Text | data.Sequences):
-        evaluation = analysis.evaluate(run)
+    if evaluation:
         report["verdict"], report["outcome"] = evaluation.verdict, evaluation.outcome
         report["rivals"] = [asdict(rival) for rival in evaluation.baselines]
     if isinstance(predictions, Backtest):

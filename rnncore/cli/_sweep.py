@@ -24,7 +24,11 @@ def run_sweep(
     folder: Path | None,
     as_json: bool,
 ) -> None:
-    values = dict(_parsed(text) for text in vary)
+    values: dict[str, list[Any]] = {}
+    for name, more in map(_parsed, vary):
+        values.setdefault(name, []).extend(more)
+    if "seed" in values | settings:
+        raise click.ClickException("A comparison takes no seed. --seeds says how many, from 0.")
     total, counter = seeds * math.prod(map(len, values.values())), itertools.count(1)
 
     def report(trial: Trial) -> None:

@@ -1,3 +1,4 @@
+import io
 import itertools
 import signal
 import sys
@@ -50,9 +51,9 @@ def train(source: str, as_json: bool, **options: Any) -> None:
     wanted = {name: options.pop(name) for name in _AFTER_TRAINING}
     given = given_options(options)
     with plain_errors():
-        if given.keys() & {"vary", "seeds", "folder"}:
-            _compare(source, given, wanted, as_json)
         is_saved = source.lower().endswith(".npz")
+        if given.keys() & {"vary", "seeds", "folder"} and not is_saved:
+            _compare(source, given, wanted, as_json)
         if is_saved and wanted["predict"]:  # reading flags can only be meant for that file
             wanted["reading"] = {k: given.pop(k) for k in READING_OPTIONS["forecast"] if k in given}
         run = _resumed(source, given) if is_saved else _new(source, given)
@@ -60,10 +61,14 @@ def train(source: str, as_json: bool, **options: Any) -> None:
         for note in notes_of(run.task):
             click.echo(f"Note: {note}", err=True)
         started = time.perf_counter()
-        if run.status != "diverged":
-            _train_with_progress(run, given.get("steps"))
-        _conclude(run, wanted, as_json, round(time.perf_counter() - started, 3))
-    sys.exit({"diverged": 1, "paused": 130}.get(run.status, 0))
+        steps_left = 0 if run.status == "diverged" else _train(run, given.get("steps"))
+        seconds = round(time.perf_counter() - started, 3)
+        if unfinished := steps_left or run.status == "paused":
+            wanted["out"] = wanted["out"] or _unused_name(run)
+        _conclude(run, wanted, as_json, seconds)
+        if unfinished:
+            click.echo(_how_to_go_on(run, wanted["out"], steps_left), err=True)
+    sys.exit(130 if unfinished else int(run.status == "diverged"))
 
 
 def _new(source: str, given: dict[str, Any]) -> Run:
@@ -112,6 +117,8 @@ def _check_outputs(run: Run, source: str, wanted: dict[str, Any]) -> None:
     check_destination(wanted["out"])
     check_destination(wanted["predictions"], "--predictions", ".csv")
     check_destination(wanted["export"], "--export", ".onnx", ".safetensors", ".npz", ".pt")
+    if wanted["export"]:  # the format may need a library that is not installed
+        run.export(io.BytesIO(), name=wanted["export"].name)
     for name in ("predict", "predictions"):
         if wanted[name] and not isinstance(run.task, data.Forecast | data.Classify):
             raise click.ClickException(f"--{name} is for forecasts and for classifying.")
@@ -125,11 +132,10 @@ def _check_outputs(run: Run, source: str, wanted: dict[str, Any]) -> None:
 
 def _conclude(run: Run, wanted: dict[str, Any], as_json: bool, seconds: float) -> None:
     """Save first, and report whatever fails: neither must cost the other."""
-    out = wanted["out"] or (_unused_name(run) if run.status == "paused" else None)
     extras: dict[str, Any] = {"seconds": seconds}
     predictions = None
     try:
-        if out:
+        if out := wanted["out"]:
             run.save(out)
             extras["saved"] = str(out)
         if wanted["export"]:
@@ -143,8 +149,11 @@ def _conclude(run: Run, wanted: dict[str, Any], as_json: bool, seconds: float) -
     finally:
         report = report_on(run, predictions) | extras
         echo_json(report) if as_json else echo_text(run, report, predictions)
-    if run.status == "paused":
-        click.echo(f'To go on: rnncore train "{out}" --out "{out}"', err=True)
+
+
+def _how_to_go_on(run: Run, out: Path, steps_left: int) -> str:
+    steps = "" if steps_left in (0, _planned_steps(run)) else f" --steps {steps_left}"
+    return f'To go on: rnncore train "{out}"{steps} --out "{out}"'
 
 
 def _unused_name(run: Run) -> Path:
@@ -171,10 +180,14 @@ def _predictions(
     return answers
 
 
-def _train_with_progress(run: Run, steps: int | None) -> None:
-    """Ctrl-C pauses after the step in progress, which leaves a run that resumes exactly."""
-    if steps is None:
-        steps = 0 if run.status == "finished" else run.settings.steps - run.step
+def _planned_steps(run: Run) -> int:
+    return 0 if run.status == "finished" else run.settings.steps - run.step
+
+
+def _train(run: Run, steps: int | None) -> int:
+    """Ctrl-C pauses after the step in progress. Returns how many steps that left undone."""
+    steps = _planned_steps(run) if steps is None else steps
+    stop = run.step + steps
     interrupted = threading.Event()
     usual_handler = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
     bar: Any = click.progressbar(
@@ -196,3 +209,4 @@ def _train_with_progress(run: Run, steps: int | None) -> None:
             run.resume(steps, on_step)
     finally:
         signal.signal(signal.SIGINT, usual_handler)
+    return stop - run.step if interrupted.is_set() and run.status != "diverged" else 0
