@@ -5,6 +5,7 @@ import cuda_shim
 import cuda_standin
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from rnncore import backends, devices
 
@@ -17,6 +18,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on literals in whichever modules happen to be loaded, and so would give
+# other examples with another order of tests.
+providers._get_local_constants = providers.Constants
 
 
 def pytest_addoption(parser):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cases import CELLS, TOLERANCE, Case, assert_all_close, assert_close, cases, parts, whole
@@ -33,6 +35,57 @@ def pytorch_results(torch, case, layer):
     return {name: result.detach().numpy() for name, result in results.items()}
 
 
+def in_float64(case, nudge=lambda array: array):
+    def convert(arrays):
+        return arrays and [nudge(array.astype("float64")) for array in arrays]
+
+    (x,), state, upstream = convert([case.x]), convert(case.state), convert(case.upstream)
+    return replace(case, dtype="float64", x=x, state=state, upstream=upstream)
+
+
+def is_beyond_float32(torch, case):
+    """Whether a whole array cancels, as a bias's gradient can where one ReLU is alive.
+
+    Only PyTorch's float64 decides: do last-place errors in the data use a tenth of the tolerance?
+    """
+    rng, layer = np.random.default_rng(0), in_float64(case).layer("numpy")
+    exact = pytorch_results(torch, in_float64(case), layer)
+    for _ in range(3):
+        nudged = in_float64(case, lambda array: array * rng.normal(1, 2.0**-23, array.shape))
+        for name, values in pytorch_results(torch, nudged, layer).items():
+            if abs(values - exact[name]).max() > TOLERANCE["float32"] / 10 * abs(exact[name]).max():
+                return True
+    return False
+
+
+def test_hardly_any_case_is_beyond_float32(torch):
+    verdicts = []
+
+    @settings(max_examples=100)
+    @given(cases("relu", "float32"))
+    def judge(case):
+        verdicts.append(is_beyond_float32(torch, case))
+
+    judge()
+    assert np.mean(verdicts) < 0.05
+
+
+def test_a_bias_gradient_that_cancels_is_beyond_float32_and_right_in_float64(torch, backend):
+    rng = np.random.default_rng(3118)
+    x, dy, dh = (
+        rng.normal(size=s).astype("float32") for s in [(5, 11, 3), (5, 11, 10), (6, 11, 5)]
+    )
+    options = {"input_size": 3, "hidden_size": 5, "num_layers": 3}
+    options |= {"batch_first": False, "bidirectional": True}
+    case = Case(
+        "relu", options, "float32", 3118, x, None, [5, 5, 4, 5, 1, 4, 0, 3, 4, 3, 0], [dy, dh]
+    )
+    assert is_beyond_float32(torch, case)
+    case = in_float64(case)
+    layer = case.layer(backend)
+    assert_all_close(case.run(layer), pytorch_results(torch, case, layer), TOLERANCE["float64"])
+
+
 def one_at_a_time(torch, theirs, case, x, state):
     """PyTorch cannot pack a sequence of length 0, so it gets each sequence alone and unpadded."""
     y, *last = (torch.zeros_like(torch.tensor(array)) for array in case.upstream)
@@ -53,6 +106,8 @@ def one_at_a_time(torch, theirs, case, x, state):
 @given(data=st.data())
 def test_outputs_and_gradients(torch, backend, cell, dtype, data):
     case = data.draw(cases(cell, dtype, dropout=(0.0, 0.0, 1.0)))
+    if dtype == "float32" and is_beyond_float32(torch, case):
+        case, dtype = in_float64(case), "float64"
     layer = case.layer(backend)
     assert_all_close(case.run(layer), pytorch_results(torch, case, layer), TOLERANCE[dtype])
 
