@@ -22,7 +22,7 @@ Rule: TypeAlias = Callable[[Array], Array]  # from the output's gradient to one 
 def as_tensor(value: TensorLike, like: Tensor, name: str = "the other operand") -> Tensor:
     """Cast a plain array to match `like`. A tensor must match already: it was made on purpose."""
     if not isinstance(value, _tensor.Tensor):
-        return constant(numbers(value, like.dtype, like.device, name))
+        return constant(numbers(value, like._data.dtype, device_of(like._data), name))
     if is_like(value._data, like._data):
         return value
     if value.device != like.device:
@@ -54,13 +54,17 @@ def as_tensors(values: Sequence[TensorLike], device: str | None = None) -> list[
 
 def constant(data: Array, origin: Origin | None = None) -> Tensor:
     """Wrap, without copying, an array that nobody else will change."""
-    result = _tensor.Tensor.__new__(_tensor.Tensor)
-    result._start(data, origin, requires_grad=origin is not None)
+    result = object.__new__(_tensor.Tensor)
+    result._data, result._origin = _tensor.frozen(data), origin
+    result.requires_grad, result.grad = origin is not None, None
     return result
 
 
 def needs_gradient(inputs: Sequence[Tensor]) -> bool:
-    return recording.get() and any(source.requires_grad for source in inputs)
+    for source in inputs:  # quicker than `any`, and every operation asks
+        if source.requires_grad:
+            return recording.get()
+    return False
 
 
 def record(inputs: Sequence[Tensor], outputs: Sequence[Array], backward: Backward) -> list[Tensor]:
@@ -97,6 +101,8 @@ def _unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
 
 def numbers(values: ArrayLike, dtype: np.dtype[Any], device: str, name: str) -> Array:
     """A copy of `values` with this dtype, on this device."""
+    if type(values) is np.ndarray and device == "cpu" and values.dtype.kind == "f":
+        return values.astype(dtype)  # the usual case
     array = to_device(values, device_of(values))
     if array.dtype.kind not in "biuf":
         raise TypeError(f"expected {name} to hold real numbers, got dtype {array.dtype}")

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..devices import Array
@@ -24,6 +24,7 @@ Source: TypeAlias = "Tensor | Origin"
 # A context variable, so that one thread's no_grad does not silence another thread's training.
 recording = ContextVar("recording", default=True)
 now = itertools.count().__next__  # the tape's clock, which ticks whenever it is read
+_TIME = attrgetter("time")
 
 
 @contextmanager
@@ -36,31 +37,49 @@ def no_grad() -> Iterator[None]:
         recording.reset(token)
 
 
-@dataclass(eq=False, slots=True)
 class Node:
     """One recorded operation."""
 
-    sources: Sequence[Source | None]  # None for an input that needed no gradient
-    backward: Backward | None
-    output_count: int
-    time: int = field(default_factory=now)
+    __slots__ = ("backward", "output_count", "sources", "time")
+
+    def __init__(
+        self, sources: Sequence[Source | None], backward: Backward | None, output_count: int
+    ) -> None:
+        self.sources = sources  # None for an input that needed no gradient
+        self.backward = backward
+        self.output_count = output_count
+        self.time = now()
 
 
 def backpropagate(root: Tensor, droot: Array) -> dict[Tensor, Array]:
     """Return the gradient of every leaf that `root` depends on, and free the tape behind it."""
-    pending: dict[Source, Array] = {root._origin or root: droot}
-    for node in _newest_first(root):
+    if root._origin is None:
+        return {root: droot} if root.requires_grad else {}
+    dleaves: dict[Tensor, Array] = {}
+    pending: dict[Node, list[Array | None]] = {}  # the gradients of each node's outputs, so far
+    _send(droot, root._origin, pending)
+    for node in _newest_first(root._origin[0]):
         sources, backward = node.sources, node.backward
         assert backward is not None
         node.sources, node.backward = (), None  # first, as one that fails must not run again
-        doutputs = [pending.pop((node, index), None) for index in range(node.output_count)]
-        if all(doutput is None for doutput in doutputs):
+        if node not in pending:
             continue
-        for source, gradient in zip(sources, backward(*doutputs), strict=True):
-            if source is not None and gradient is not None:
-                # Never in place: an operation may hand the same array to several inputs.
-                pending[source] = pending[source] + gradient if source in pending else gradient
-    return {x: dx for x, dx in pending.items() if not isinstance(x, tuple) and x.requires_grad}
+        for source, gradient in zip(sources, backward(*pending.pop(node)), strict=True):
+            if source is None or gradient is None:
+                continue
+            if isinstance(source, tuple):
+                _send(gradient, source, pending)
+            elif source.requires_grad:
+                dleaves[source] = dleaves[source] + gradient if source in dleaves else gradient
+    return dleaves
+
+
+def _send(gradient: Array, origin: Origin, pending: dict[Node, list[Array | None]]) -> None:
+    node, index = origin
+    doutputs = pending.setdefault(node, [None] * node.output_count)
+    # Never in place: an operation may hand the same array to several inputs.
+    earlier = doutputs[index]
+    doutputs[index] = gradient if earlier is None else earlier + gradient
 
 
 def watch(origin: Origin, report: Callable[[Array], None]) -> None:
@@ -77,20 +96,18 @@ def watch(origin: Origin, report: Callable[[Array], None]) -> None:
     node.backward = reporting
 
 
-def _newest_first(root: Tensor) -> list[Node]:
-    """Every node behind `root`. A loop, since recursion would overflow on long graphs."""
-    found: set[Node] = set()
-    unvisited: list[Source | None] = [root._origin]
-    while unvisited:
-        source = unvisited.pop()
-        if not isinstance(source, tuple) or source[0] in found:
-            continue
-        node = source[0]
+def _newest_first(last: Node) -> list[Node]:
+    """`last` and every node behind it. A loop, since recursion would overflow on long graphs."""
+    nodes, found = [last], {last}
+    for node in nodes:  # which grows as it is read
         if node.backward is None:
             raise RuntimeError(
                 "backward() already ran through this computation and freed it. Compute it again, "
                 "add the losses before one backward(), or detach() a state carried between batches."
             )
-        found.add(node)
-        unvisited.extend(node.sources)
-    return sorted(found, key=lambda node: node.time, reverse=True)
+        for source in node.sources:
+            if isinstance(source, tuple) and source[0] not in found:
+                found.add(source[0])
+                nodes.append(source[0])
+    nodes.sort(key=_TIME, reverse=True)
+    return nodes

@@ -146,15 +146,15 @@ class Tensor:
                 "Reduce it with sum() or mean(), or pass a gradient of that shape."
             )
         dself = as_tensor(np.ones(self.shape) if gradient is None else gradient, self, "gradient")
-        if dself.shape != self.shape:
+        if dself._data.shape != self._data.shape:
             raise ValueError(f"expected a gradient of shape {self.shape}, got {dself.shape}")
-        totals = {}
-        for leaf, dleaf in backpropagate(self, dself.data).items():
+        totals = []
+        for leaf, dleaf in backpropagate(self, dself._data).items():
             # Its module may have been moved or converted since the forward pass.
             if not is_like(dleaf, leaf._data):
                 dleaf = to_device(dleaf, leaf.device).astype(leaf.dtype, copy=False)
-            totals[leaf] = dleaf if leaf.grad is None else leaf.grad.data + dleaf
-        for leaf, total in totals.items():  # only now, so that a failure changes no gradient
+            totals.append((leaf, dleaf if leaf.grad is None else leaf.grad._data + dleaf))
+        for leaf, total in totals:  # only now, so that a failure changes no gradient
             leaf.grad = constant(total)
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -272,5 +272,5 @@ def frozen(data: Array) -> Array:
             return data
         data = np.asarray(data)
     view = data.view()
-    view.setflags(write=False)
+    view.setflags(False)  # type: ignore[call-arg]  # "write", which is slow as a keyword
     return view

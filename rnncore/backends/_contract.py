@@ -41,7 +41,7 @@ class PassTrace:
     dstates: State = ()  # dL/d(states) along every path; filled in by the backward pass
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
     """Everything a forward pass depends on. A back end changes none of these arrays."""
 
@@ -65,7 +65,7 @@ class Gradients(NamedTuple):
     dweights: list[Weights]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Result:
     y: Array  # [T, B, D·P], zero in the padding
     state: State  # each [L·D, B, ·], after each sequence's last step
@@ -103,6 +103,4 @@ class Scan(Protocol):
 
 def stack_each(tuples: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     """[(h, c), (h, c), ...] -> (every h stacked, every c stacked)."""
-    if len(tuples) == 1:  # the usual case, where a copy costs less than stack's checks
-        return tuple([part[None].copy() for part in tuples[0]])
     return tuple(namespace(parts[0]).stack(parts) for parts in zip(*tuples, strict=True))

@@ -30,6 +30,8 @@ class Job(NamedTuple):
 
 def select(name: str, job: Job) -> tuple[str, Backend]:
     """The back end to run, and its name."""
+    if job.device == "cpu" and name in ("auto", "fused") and not _why_not_fused():
+        return "fused", _fused_backend()
     if one_of("backend", name, NAMES) == "auto":
         name = _fastest(job)
     elif DEVICE_OF[name] != job.device:
@@ -41,9 +43,6 @@ def select(name: str, job: Job) -> tuple[str, Backend]:
         raise BackendUnavailable(reason)
     if name == "numpy":
         return name, partial(run_stack, _numpy.scan)
-    if name == "fused":
-        fused = _fused_module()
-        return name, partial(run_stack, fused.scan, scan_without_dx=fused.scan_without_dx)
     if name == "cupy":
         return name, _cupy.run
     from . import _cudnn
@@ -78,7 +77,7 @@ def check_precision(precision: str | None, name: str, dtype: np.dtype[Any]) -> N
 
 def _fastest(job: Job) -> str:
     if job.device == "cpu":
-        return "numpy" if _why_not_fused() else "fused"
+        return "numpy"  # "fused" would have been taken already
     # Our kernels' advantage is that they keep the weights in registers.
     if job.hidden_size <= _cupy.MOST_UNITS_ON_CHIP or job.steps > _MOST_CUDNN_STEPS:
         return "cupy"
@@ -89,10 +88,10 @@ def _fastest(job: Job) -> str:
 
 
 @cache  # an import statement costs more than a small layer's arithmetic
-def _fused_module() -> Any:
+def _fused_backend() -> Backend:
     from . import _fused
 
-    return _fused
+    return _fused.run
 
 
 @cache

@@ -89,9 +89,9 @@ def _run_alone(scan: Scan, request: Request) -> Result:
 
     def backward(dy: Array, dlast: State) -> Gradients:
         dx, dfirst, dweights = scan_backward(dy, _of_pass(dlast, 0))
-        return Gradients(dx, stack_each([dfirst]), [dweights])
+        return Gradients(dx, _as_only_pass(dfirst), [dweights])
 
-    return Result(y, stack_each([last]), backward, [trace] if trace else [])
+    return Result(y, _as_only_pass(last), backward, [trace] if trace else [])
 
 
 def _run_pass(
@@ -152,4 +152,10 @@ def _without_padding(array: Array, active: Array | None, may_overwrite: bool = F
 
 
 def _of_pass(state: State, k: int) -> State:
-    return tuple([part[k] for part in state])
+    return (state[0][k],) if len(state) == 1 else (state[0][k], state[1][k])
+
+
+def _as_only_pass(state: State) -> State:
+    """Copied, so that a state which is kept does not keep every step's with it."""
+    h = state[0][None].copy()
+    return (h,) if len(state) == 1 else (h, state[1][None].copy())

@@ -75,7 +75,7 @@ class FlipFlop(Synthetic):
         chance = rng.random((lengths[-1], size, self.bits))
         chance[0] /= 10  # always pulse at first, or "no pulse yet" is a third value to remember
         pulsed = chance < 0.1
-        x = pulsed - 2.0 * (chance < 0.05)
+        x = (pulsed - np.int8(2) * (chance < 0.05)).astype(float)  # quicker in bytes
         return Batch(x, _last_pulses(x, pulsed))
 
     def answer(self, x: Array) -> Batch | None:

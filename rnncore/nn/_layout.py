@@ -17,20 +17,21 @@ examples_first = ContextVar("examples_first", default=False)
 
 def time_major(x: Tensor, size: int, batch_first: bool) -> tuple[Tensor, bool]:
     """The input as [T, B, size], and whether it came with a batch axis."""
-    if examples_first.get() and (x.ndim != 3 or not batch_first):
+    shape = x.shape
+    if examples_first.get() and (len(shape) != 3 or not batch_first):
         raise ValueError(
             "A dataset has its examples on the first axis, which this layer would read as time "
             f"steps. It needs batch_first=True and input of shape (examples, steps, {size}); "
-            f"it has batch_first={batch_first} and got {x.shape}."
+            f"it has batch_first={batch_first} and got {shape}."
         )
-    if x.ndim not in (2, 3) or x.shape[-1] != size:
+    if len(shape) not in (2, 3) or shape[-1] != size:
         axes = "batch, steps" if batch_first else "steps, batch"
         raise ValueError(
-            f"expected input of shape ({axes}, {size}) or (steps, {size}), got {x.shape}"
+            f"expected input of shape ({axes}, {size}) or (steps, {size}), got {shape}"
         )
-    if 0 in x.shape:
-        raise ValueError(f"expected at least one step and one sequence, got shape {x.shape}")
-    if x.ndim == 2:
+    if 0 in shape:
+        raise ValueError(f"expected at least one step and one sequence, got shape {shape}")
+    if len(shape) == 2:
         return x[:, None], False
     return x.transpose(0, 1) if batch_first else x, True
 

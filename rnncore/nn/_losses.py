@@ -4,6 +4,8 @@ Masks and class numbers are checked on the CPU, so pass NumPy arrays: reading on
 works, but waits for it.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -101,13 +103,13 @@ def _paired(
 def _kept(mask: ArrayLike | None, shape: tuple[int, ...]) -> tuple[Array | None, int]:
     """The mask, shaped to broadcast against `shape`, and how many values it keeps (at least 1)."""
     if mask is None:
-        return None, max(int(np.prod(shape)), 1)
+        return None, max(math.prod(shape), 1)
     keep = to_device(mask, "cpu")
     if keep.shape != shape[: keep.ndim]:
         raise ValueError(f"expected a mask of shape {shape} or its first axes, got {keep.shape}")
     if keep.dtype != bool and not ((keep == 0) | (keep == 1)).all():
         raise ValueError("expected a mask of True and False (or 1 and 0), got other values")
-    count = int(np.count_nonzero(keep) * np.prod(shape[keep.ndim :]))
+    count = int(np.count_nonzero(keep)) * math.prod(shape[keep.ndim :])
     return keep.astype(bool).reshape(keep.shape + (1,) * (len(shape) - keep.ndim)), max(count, 1)
 
 

@@ -2,8 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,17 +10,16 @@ from numpy.typing import DTypeLike
 from .._checks import flag, one_of, whole_number
 from ..autograd import Tensor, tensor
 from ..autograd._recording import TensorLike, as_tensor, needs_gradient, record
-from ..backends._contract import GATES, Backend, Cell, Request
+from ..backends._contract import GATES, Backend, Cell, Request, Weights
 from ..backends._select import DEVICE_OF, NAMES, Job, check_precision, select
-from ..devices import Array, Device, namespace
+from ..devices import Array, Device, device_of, namespace
 from ._module import Seed
 from ._recurrent_layer import Outcome, RecurrentLayer
 
 __all__ = ["Recurrent", "RecurrentLayer"]
 
 
-@dataclass(frozen=True)
-class _Slot:
+class _Slot(NamedTuple):
     """Where one parameter is kept, and what shape it must have."""
 
     kind: str  # as the back ends know it, such as weight_ih
@@ -126,17 +124,17 @@ class Recurrent(RecurrentLayer):
     def _compute(
         self, x: Tensor, first: list[Tensor], lengths: Array | None, needs_trace: bool
     ) -> Outcome:
-        job = Job(x.device, self._cell, self.hidden_size, len(x), needs_trace)
+        job = Job(device_of(x._data), self._cell, self.hidden_size, len(x._data), needs_trace)
         name, run = select(self._backend, job)
-        parameters = [self._parameters_of(k) for k in range(self.num_layers * self._directions)]
-        inputs = [x, *first, *(p for one_pass in parameters for p in one_pass.values())]
+        parameters, weights = self._checked_parameters()
+        inputs = [x, *first, *parameters]
         dropout = self.dropout if self.training and self.num_layers > 1 else 0.0
         request = Request(
             cell=self._cell,
             directions=self._directions,
-            weights=[{kind: p.data for kind, p in one_pass.items()} for one_pass in parameters],
-            x=x.data,
-            state=tuple(part.data for part in first),
+            weights=weights,
+            x=x._data,
+            state=tuple([part._data for part in first]),
             lengths=lengths,
             dropout=dropout,
             dropout_seed=int(self._rng.integers(2**63)) if dropout else 0,
@@ -150,36 +148,41 @@ class Recurrent(RecurrentLayer):
         outputs = [result.y, *result.state]
 
         def backward(*doutputs: Array | None) -> list[Array]:
-            dy, *dlast = (
-                namespace(output).zeros_like(output) if doutput is None else doutput
-                for output, doutput in zip(outputs, doutputs, strict=True)
-            )
+            dy, *dlast = map(_or_zeros, doutputs, outputs)
             dx, dfirst, dweights = result.backward(dy, tuple(dlast))
-            by_pass = zip(dweights, parameters, strict=True)
-            return [dx, *dfirst, *(dw[kind] for dw, kinds in by_pass for kind in kinds)]
+            gradients = [dx, *dfirst]
+            for k, one_pass in enumerate(weights):
+                gradients += map(dweights[k].__getitem__, one_pass)
+            return gradients
 
         y, *last = record(inputs, outputs, backward)
         return Outcome(y, last, result.traces, GATES[self._cell])
 
-    def _parameters_of(self, k: int) -> dict[str, Tensor]:
-        """Pass k's parameters. Checked at each call, as the kernels trust shapes blindly."""
-        parameters, device = {}, self.device
-        for slot in self._slots[k]:
-            name, shape, parameter = slot.name, slot.shape, getattr(self, slot.name)
-            if not isinstance(parameter, Tensor):
-                raise TypeError(f"{name} must be a Tensor. To set its values, assign {name}.data.")
-            if parameter._data.shape != shape or parameter._data.dtype != self.dtype:
-                raise ValueError(
-                    f"expected {name} to be {self.dtype} of shape {shape}, "
-                    f"got {parameter.dtype} of shape {parameter.shape}"
-                )
-            if parameter.device != device:
-                raise TypeError(
-                    f'expected {name} to be on "{self.device}" like the rest of the layer, got a '
-                    f'tensor on "{parameter.device}". Call layer.to("{self.device}").'
-                )
-            parameters[slot.kind] = parameter
-        return parameters
+    def _checked_parameters(self) -> tuple[list[Tensor], list[Weights]]:
+        """All in order, and each pass's values by kind. The kernels trust their shapes blindly."""
+        parameters, weights, like = [], [], self.weight_ih_l0._data
+        for slots in self._slots:
+            one_pass = {}
+            for kind, name, shape in slots:
+                parameter = getattr(self, name)
+                if not isinstance(parameter, Tensor):
+                    raise TypeError(
+                        f"{name} must be a Tensor. To set its values, assign {name}.data."
+                    )
+                one_pass[kind] = values = parameter._data
+                if values.shape != shape or values.dtype != self.dtype:
+                    raise ValueError(
+                        f"expected {name} to be {self.dtype} of shape {shape}, "
+                        f"got {values.dtype} of shape {values.shape}"
+                    )
+                if type(values) is not type(like):
+                    raise TypeError(
+                        f'expected {name} to be on "{self.device}" like the rest of the layer, got '
+                        f'a tensor on "{parameter.device}". Call layer.to("{self.device}").'
+                    )
+                parameters.append(parameter)
+            weights.append(one_pass)
+        return parameters, weights
 
     def _parameter_shapes(self, k: int) -> dict[str, tuple[int, ...]]:
         rows, h_size = max(len(GATES[self._cell]), 1) * self.hidden_size, self.state_sizes[0]
@@ -196,3 +199,8 @@ class Recurrent(RecurrentLayer):
     def _parameter_name(self, kind: str, k: int) -> str:
         layer, reverse = divmod(k, self._directions)
         return f"{kind}_l{layer}{'_reverse' if reverse else ''}"
+
+
+def _or_zeros(doutput: Array | None, output: Array) -> Array:
+    """An output that the loss never used has a gradient of zero."""
+    return namespace(output).zeros(output.shape, output.dtype) if doutput is None else doutput

@@ -12,7 +12,7 @@ from ..backends._contract import PassTrace
 from ..devices import Array
 from ._layout import checked_lengths, time_major, to_input_layout
 from ._module import Module, Seed, generator
-from ._state import initial_state, whole
+from ._state import initial_state, whole, zero_state
 from ._trace import Trace
 
 
@@ -93,7 +93,10 @@ class RecurrentLayer(Module):
         raise NotImplementedError
 
     def _initial_state(self, hx: Any, x: Tensor, batched: bool) -> list[Tensor]:
-        passes, batch = self.num_layers * self._directions, x.shape[1:2] if batched else ()
+        passes = self.num_layers * self._directions
+        if hx is None:
+            return zero_state(x._data, (passes, x._data.shape[1]), self.state_sizes)
+        batch = x.shape[1:2] if batched else ()
         sizes = zip(self.state_names, self.state_sizes, strict=True)
         shapes = {name: (passes, *batch, size) for name, size in sizes}
         axes = f"layers x directions, {'batch, ' if batched else ''}units"

@@ -1,11 +1,15 @@
 """A recurrent state as users hold it: one tensor, or a tuple of them if it has several parts."""
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from ..autograd import Tensor
 from ..autograd._recording import as_tensor, constant
-from ..devices import namespace
+from ..devices import Array, namespace
 
 
 def detach(state: Any) -> Any:
@@ -18,6 +22,20 @@ def detach(state: Any) -> Any:
 
 def whole(parts: Sequence[Tensor]) -> Any:
     return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def zero_state(like: Array, axes: tuple[int, ...], sizes: tuple[int, ...]) -> list[Tensor]:
+    """A part of shape (*axes, size) for each size. Being read-only, small ones are shared."""
+    if type(like) is np.ndarray and math.prod(axes) <= 64:
+        return _small_zeros(np, like.dtype, axes, sizes).copy()
+    return _zeros(namespace(like), like.dtype, axes, sizes)
+
+
+def _zeros(xp: Any, dtype: Any, axes: tuple[int, ...], sizes: tuple[int, ...]) -> list[Tensor]:
+    return [constant(xp.zeros((*axes, size), dtype)) for size in sizes]
+
+
+_small_zeros = lru_cache(maxsize=16)(_zeros)
 
 
 def initial_state(

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import llvmlite.binding as llvm
+import numba
 import pytest
 from cases import make_layer
 
@@ -87,18 +88,41 @@ def test_a_damaged_cache_is_replaced(installed):
 def test_kernels_are_portable_code_that_becomes_neon_on_arm(monkeypatch):
     """This generates Arm's instructions. It does not run them."""
     monkeypatch.setattr(elman, "forward", compiling.Kernel(elman.forward._function))
-    usual = compiling.numba.njit
-    monkeypatch.setattr("numba.njit", lambda *a, cache=False, **k: usual(*a, **k))
+    usual = compiling._compiled
+    monkeypatch.setattr(compiling, "_compiled", lambda *a, on_disk: usual(*a, on_disk=False))
     make_layer("tanh", backend="fused")([[1.0, 2.0, 3.0]])
     (dispatcher,) = elman.forward._compiled.values()
     (code,) = dispatcher.inspect_llvm().values()
     assert "llvm.x86" not in code
+    assert "@NRT_" not in code  # Numba's runtime is not set up when a kernel comes from the cache
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine()
     module = llvm.parse_assembly(code)
     module.triple, module.data_layout = "aarch64-linux-gnu", str(machine.target_data)
     assert machine.emit_assembly(module).count("fmla") >= 4 * (6 + 5 + 4 + 3 + 2 + 1)
+
+
+EVERY_KERNEL = """
+import sys, numpy as np, rnncore as rc
+for kind in (rc.nn.RNN, rc.nn.GRU, rc.nn.LSTM):
+    for dtype in ("float32", "float64"):
+        gradients = []
+        for backend in ("fused", "numpy"):
+            layer = kind(3, 5, dtype=dtype, backend=backend, seed=0)
+            layer(np.random.default_rng(0).normal(size=(4, 2, 3)))[0].sum().backward()
+            gradients.append(layer.weight_hh_l0.grad.numpy())
+        np.testing.assert_allclose(*gradients, atol=1e-5)
+print("numba.np.arraymath" in sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_cached_kernels_run_without_loading_the_compiler():
+    subprocess.check_output([sys.executable, "-c", EVERY_KERNEL])
+    loaded = subprocess.check_output([sys.executable, "-c", EVERY_KERNEL], text=True)
+    is_newer = numba.version_info.short > compiling._NEWEST_NUMBA_TRIED
+    assert loaded.strip() == str(is_newer)
 
 
 def test_without_the_compiler_auto_is_numpy():

@@ -53,8 +53,8 @@ def single_pass(rnn: RecurrentLayer, k: int) -> RecurrentLayer:
     kind, option = next(pair for pair in _OWN_OPTIONS if isinstance(rnn, pair[0]))
     options = {name: getattr(rnn, name) for name in ("bias", "dtype", "backend", option)}
     layer = kind(rnn._input_size_of(k), rnn.hidden_size, seed=0, **options)
-    for name, parameter in rnn._parameters_of(k).items():
-        setattr(layer, f"{name}_l0", parameter)
+    for slot in rnn._slots[k]:
+        setattr(layer, f"{slot.kind}_l0", getattr(rnn, slot.name))
     return layer
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 from ...devices import Array
 
@@ -23,6 +23,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PART: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 INLINED: Any = _PART | {"forceinline": True}
+
+# `_QuickCache` rests on a private method, so later versions read their cache the usual way.
+_NEWEST_NUMBA_TRIED = (0, 68)
 
 # Changes with every file here.
 _SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
@@ -71,6 +74,8 @@ class Kernel:
 
 def _compiled(function: Callable[..., None], signature: Any, on_disk: bool) -> Callable[..., None]:
     dispatcher: Any = numba.njit(function, nogil=True, cache=on_disk, **_OPTIONS)
+    if on_disk and numba.version_info.short <= _NEWEST_NUMBA_TRIED:
+        dispatcher._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     with event.install_listener("numba:compile", _Announcer(dispatcher)):
         try:
             dispatcher.compile(signature)
@@ -79,6 +84,16 @@ def _compiled(function: Callable[..., None], signature: Any, on_disk: bool) -> C
             dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
+
+
+class _QuickCache(caching.FunctionCache):
+    """Reads a kernel without first loading the compiler and SciPy, which takes most of a second.
+
+    That is safe for these kernels because they call nothing in Numba's runtime.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
 class _Announcer(event.Listener):

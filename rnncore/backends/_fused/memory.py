@@ -6,11 +6,15 @@ costs about as much as the arithmetic. So a block is kept when its last view has
 
 import math
 import weakref
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...devices import Array
+
+Maker: TypeAlias = Callable[[], Array]
 
 VECTOR_BYTES = 64  # also a line of the processor's cache
 
@@ -53,6 +57,13 @@ def matrices(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     if width * dtype.itemsize % (4 * VECTOR_BYTES):
         return empty(shape, dtype)
     return empty((*shape[:-1], width + VECTOR_BYTES // dtype.itemsize), dtype)[..., :width]
+
+
+def maker(allocate: Callable[..., Array], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Maker:
+    """Calls `allocate`, which is one of the three above, or NumPy directly for a tiny array."""
+    if math.prod(shape) * dtype.itemsize <= _SMALL_BYTES // 4:
+        allocate = np.zeros if allocate is zeros else np.empty
+    return partial(allocate, shape, dtype)
 
 
 def in_whole_vectors(array: Array) -> Array:

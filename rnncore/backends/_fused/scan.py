@@ -11,7 +11,7 @@ from .._contract import Cell, PassTrace, ScanBackward, State, Weights
 from .._threads import run_all
 from . import elman, gru, lstm
 from .compiling import Kernel
-from .memory import as_matrices, empty, in_whole_vectors, matrices, whole_vectors, zeros
+from .memory import Maker, as_matrices, in_whole_vectors, zeros
 from .plan import plan
 from .weights import pack, unpack
 
@@ -36,47 +36,45 @@ def scan(
     trace: PassTrace | None,
     needs_dx: bool = True,
 ) -> tuple[Array, State, ScanBackward]:
-    (T, B, inputs), P, H, dtype = x.shape, state[0].shape[1], state[-1].shape[1], x.dtype
-    parts, slots, w_shape, da_shapes = plan(cell, T, B, inputs, P, H, dtype)
-    (G, _, width), w_hr = w_shape, weights.get("weight_hr")
-    kept_steps = T if needs_backward or trace else 1
+    T, P, H, w_hr = len(x), state[0].shape[1], state[-1].shape[1], weights.get("weight_hr")
+    keeps_steps, keeps_dstates = needs_backward or bool(trace), bool(trace) or w_hr is not None
+    parts, G, new_w, new_states, new_gates, new_dstates, new_dx, new_das = plan(
+        cell, x.shape, P, H, x.dtype, keeps_steps, keeps_dstates, needs_dx
+    )
     kernels, variant = _KERNELS[cell]
 
-    states = [_history(T + 1, 0, state[0])]
+    states = _histories(new_states, 0, state)
     if cell == "lstm":
-        states.append(_history(kept_steps + 1, 0, state[1]))
-        variant = np.empty((0, 0, 0), dtype) if w_hr is None else as_matrices(w_hr.T[None])
+        variant = np.empty((0, 0, 0), x.dtype) if w_hr is None else as_matrices(w_hr.T[None])
     sequences = [x, _NO_PADDING if active is None else ~active[..., None], *states]
     if G > 1:
-        sequences.append(gates := empty((slots, kept_steps, B, width), dtype))
-    _run(kernels.forward, parts, [pack(weights, w_shape, H), variant], sequences)
+        sequences.append(gates := new_gates())
+    _run(kernels.forward, parts, [pack(weights, new_w()), variant], sequences)
     if trace:
         trace.states = _after_each_step(states, P, H)
         trace.gates = tuple(gates[:G, :, :, :H]) if G > 1 else ()
 
     def backward(dy: Array, dlast: State) -> tuple[Array | None, State, Weights]:
-        kept_dstates = T + 1 if trace or w_hr is not None else 2
-        dstates = [_history(kept_dstates, T, dpart) for dpart in dlast]
-        dx = empty((T if needs_dx else 0, B, whole_vectors(inputs, dtype)), dtype)
+        dstates, dx = _histories(new_dstates, T, dlast), new_dx()
         w_ih, w_hh = weights["weight_ih"].reshape(G, H, -1), weights["weight_hh"].reshape(G, H, P)
         shared = [
             as_matrices(w_ih) if needs_dx else w_ih,
             as_matrices(w_hh),
             variant if w_hr is None else as_matrices(w_hr[None]),
         ]
-        own = [[matrices(shape, dtype), zeros(w_shape, dtype)] for shape in da_shapes]
+        own = [[new_da(), new_w()] for new_da in new_das]
         if cell == "lstm":
             for arrays in own:
-                arrays.append(zeros(np.shape(variant), dtype))
+                arrays.append(zeros(variant.shape, x.dtype))
         _run(kernels.backward, parts, shared, [*sequences, in_whole_vectors(dy), dx, *dstates], own)
         if trace:
             trace.dstates = _after_each_step(dstates, P, H)
 
-        dweights = unpack(_total(own, 1), inputs, H, "bias_ih" in weights)
+        dweights = unpack(_total(own, 1), weights)
         if w_hr is not None:
             dweights["weight_hr"] = _total(own, 2)[0, :, :P].T
         dfirst = _at_step(0, dstates, P, H)
-        return np.ascontiguousarray(dx[:, :, :inputs]) if needs_dx else None, dfirst, dweights
+        return np.ascontiguousarray(dx[:, :, : x.shape[2]]) if needs_dx else None, dfirst, dweights
 
     return np.ascontiguousarray(states[0][1:, :, :P]), _at_step(T, states, P, H), backward
 
@@ -92,10 +90,10 @@ def _run(
     own: Sequence[Sequence[Array]] = (),
 ) -> None:
     """Each part gets the `shared` arguments, its rows of `sequences`, and its `own` arrays."""
-    own = own or [()] * len(parts)
     if len(parts) == 1:
-        kernel(*shared, *sequences, *own[0])
+        kernel(*shared, *sequences, *(own[0] if own else ()))
         return
+    own = own or [()] * len(parts)
     rows = [[array[..., part, :] for array in sequences] for part in parts]
     run_all([partial(kernel, *shared, *a, *b) for a, b in zip(rows, own, strict=True)])
 
@@ -109,12 +107,14 @@ def _total(own: list[list[Array]], k: int) -> Array:
     return total
 
 
-def _history(length: int, t: int, values: Array) -> Array:
-    """Room for `length` steps of a state or its gradient, with step t filled in."""
-    values = in_whole_vectors(values)
-    history = empty((length, *values.shape), values.dtype)
-    history[t % length] = values
-    return history
+def _histories(makers: list[Maker], t: int, state: State) -> list[Array]:
+    """Room for the steps of each part of a state or its gradient, with step t filled in."""
+    histories = []
+    for k, values in enumerate(state):
+        histories.append(history := makers[k]())
+        fits = values.shape[1] == history.shape[2]
+        history[t % len(history)] = values if fits else in_whole_vectors(values)
+    return histories
 
 
 def _at_step(t: int, histories: list[Array], P: int, H: int) -> State:
@@ -124,4 +124,5 @@ def _at_step(t: int, histories: list[Array], P: int, H: int) -> State:
 
 
 def _after_each_step(histories: list[Array], P: int, H: int) -> State:
-    return tuple(part[1:, :, :units] for part, units in zip(histories, (P, H), strict=False))
+    h, c = histories[0], histories[-1]
+    return (h[1:, :, :P],) if c is h else (h[1:, :, :P], c[1:, :, :H])

@@ -30,7 +30,7 @@ def is_padding(padded: Array, t: int, b: int) -> bool:
 @part
 def product(out: Array, start: Array, a: Array, w: Array) -> None:
     """out = start + a @ w"""
-    sum_of_products(out, start, a[None], w[None])
+    sum_of_products(out, start, a[None, :], w[None, :])  # Numba 0.61 needs the colons
 
 
 @part

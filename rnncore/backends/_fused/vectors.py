@@ -139,7 +139,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """The reverse of `load`."""
+    """The reverse of `load`. It takes a single value of the array's dtype too."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
