@@ -35,6 +35,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Summary:
+    """A sweep's runs, grouped by their settings, beside the baseline."""
+
     groups: list[Group]
     baselines: dict[str, float]  # on the test data, the main score first
     baseline_loss: float  # on the validation data

@@ -128,6 +128,8 @@ def _check_outputs(run: Run, source: str, wanted: dict[str, Any]) -> None:
     for name in ("predictions", "export"):
         if wanted[name] and wanted[name].resolve() in taken:
             raise click.ClickException(f"--{name} would overwrite {wanted[name]}.")
+    if wanted["predict"] and not wanted["out"] and _planned_steps(run):
+        _predictions(run, wanted)  # or a file that cannot be read would cost the whole run
 
 
 def _conclude(run: Run, wanted: dict[str, Any], as_json: bool, seconds: float) -> None:
@@ -141,6 +143,8 @@ def _conclude(run: Run, wanted: dict[str, Any], as_json: bool, seconds: float) -
         if wanted["export"]:
             run.export(wanted["export"])
         predictions = _predictions(run, wanted)
+        for note in predictions.notes if isinstance(predictions, analysis.Classified) else ():
+            click.echo(f"Note: {note}", err=True)
         if predictions and wanted["predictions"]:
             predictions.to_csv(wanted["predictions"])
         if isinstance(run.task, data.Text):
@@ -169,15 +173,9 @@ def _predictions(
         return analysis.predict_file(run, file, **reading) if file else analysis.backtest(run)
     if not isinstance(run.task, data.Classify):
         return None
-    answers = (
-        analysis.predict_file(run, file, labelled=wanted["labelled"], **reading)
-        if file
-        else analysis.classify(run)
-    )
-    assert isinstance(answers, analysis.Classified)
-    for note in answers.notes:
-        click.echo(f"Note: {note}", err=True)
-    return answers
+    if file:
+        return analysis.predict_file(run, file, labelled=wanted["labelled"], **reading)
+    return analysis.classify(run)
 
 
 def _planned_steps(run: Run) -> int:

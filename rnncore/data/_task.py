@@ -150,9 +150,9 @@ class Task(ABC):
     def signals(self, predictions: Array, batch: Batch) -> Signals:
         targets = batch.y if batch.mask is None else np.where(batch.mask, batch.y, np.nan)
         return Signals(
-            _channels(self.input_names, batch.x),
-            _channels(self.output_names, targets),
-            _channels(self.output_names, self.readable(predictions)),
+            by_channel(self.input_names, batch.x),
+            by_channel(self.output_names, targets),
+            by_channel(self.output_names, self.readable(predictions)),
         )
 
     def variables(self, batch: Batch) -> dict[str, Array]:
@@ -200,5 +200,5 @@ def one_hot(numbers: Array, size: int) -> Array:
     return (numbers[..., None] == np.arange(size)).astype(np.float32)
 
 
-def _channels(names: Sequence[str], values: Array) -> dict[str, Array]:
+def by_channel(names: Sequence[str], values: Array) -> dict[str, Array]:
     return {name: values[..., k] for k, name in enumerate(names)}

@@ -1,16 +1,17 @@
 """The two ways in: train a new run, or reopen a saved one."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from .. import nn
+from .._warning import warn
 from ..backends._select import why_unavailable
 from ..errors import FormatError, SettingsError
 from ..formats._archive import File, reading
+from ._as_task import TaskLike
 from ._design import Own, arguments_for
-from ._run import Run, TaskLike
+from ._run import Run
 from ._run_file import RunState, read_run
 
 
@@ -28,7 +29,7 @@ def train(
     """
     run = Run(task, model=model, **settings).resume(on_step=on_step)
     if run.status == "diverged":
-        warnings.warn(run.message, stacklevel=2)
+        warn(run.message)
     return run
 
 
@@ -78,6 +79,6 @@ def _require_same_code(run: Run, state: RunState) -> None:
 
 def _usable(backend: str) -> str:
     if reason := why_unavailable(backend):
-        warnings.warn(f'This run will use backend="auto". {reason}', stacklevel=3)
+        warn(f'This run will use backend="auto". {reason}')
         return "auto"
     return backend

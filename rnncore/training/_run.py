@@ -1,33 +1,32 @@
 """A run: a task, settings, a model, and the loop that trains it."""
 
 import math
-import reprlib
 import secrets
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import formats, nn
 from .._checks import whole_number
+from .._warning import warn
 from ..autograd import Tensor
-from ..data import TASKS, Batch, Dataset, Forecast, Sequences, Task, get_task
+from ..data import Batch, Dataset, Forecast, Sequences
 from ..devices import Array
 from ..errors import FormatError, SettingsError
 from ..formats._archive import File
+from ._as_task import TaskLike, as_task
 from ._blas import one_blas_thread
 from ._design import design_for
+from ._messages import status_message
 from ._model import Model, is_plain, predict, recurrent_layers
 from ._program import program
 from ._run_file import RunState, write_run
 from ._settings import MAX_STEPS, Settings
-from ._snapshots import SNAPSHOT_STEPS, Snapshot
+from ._snapshots import Snapshot, best, is_scheduled, last_good, scheduled
 from ._update import Updater
-
-TaskLike: TypeAlias = str | Task | Dataset | tuple[Any, Any]
 
 # A loss this many times that of always answering 0 counts as divergence, as NaN does.
 _EXPLODED = 1e4
@@ -90,22 +89,7 @@ class Run:
     @property
     def message(self) -> str:
         """The status as a sentence, with what to try if training diverged."""
-        if self._diverged:
-            return (
-                f"Training diverged at step {self.step:,}: the loss blew up. The last good "
-                f"weights, from step {self.kept_step:,}, were kept. Try {self._remedies()}."
-            )
-        if self.kept_step != self.step:
-            end = "Stopped early after" if self.step < self.settings.steps else "Finished"
-            return (
-                f"{end} {self.step:,} steps, and kept the weights from step "
-                f"{self.kept_step:,}, which did best on the validation data."
-            )
-        return {
-            "untrained": "Not trained yet: the weights are random.",
-            "paused": f"Paused at step {self.step:,} of {self.settings.steps:,}.",
-            "finished": f"Finished {self.step:,} steps.",
-        }[self.status]
+        return status_message(self.status, self.step, self.kept_step, self.settings)
 
     @property
     def history(self) -> Array:
@@ -233,7 +217,7 @@ class Run:
         with nullcontext() if needs_blas else one_blas_thread():
             while self.step < stop and not self._diverged:
                 self._train_step()
-                if self._is_scheduled(self.step):
+                if is_scheduled(self.step, self.settings):
                     self._add_snapshot()
                     if self._is_out_of_patience():
                         self._stopped_early, stop = True, self.step
@@ -247,7 +231,7 @@ class Run:
         self._step += 1
         if self.step == 1 and self._updater.unused:
             unused = ", ".join(self._updater.unused)
-            warnings.warn(f"These got no gradient, and will not learn: {unused}", stacklevel=5)
+            warn(f"These got no gradient, and will not learn: {unused}")
         if self._layers and self._layers[0].backend_used == "fused":
             self._ready_backend = "fused"
         is_due = self._updater.follows_losses or len(self._unread) == _STEPS_BETWEEN_GPU_READS
@@ -258,10 +242,7 @@ class Run:
         patience = self.settings.patience
         if not patience or self._diverged or self.status == "finished":
             return False
-        return self.step - self._best_snapshot().step >= patience
-
-    def _best_snapshot(self) -> Snapshot:
-        return min(self._snapshots, key=lambda snapshot: snapshot.loss)
+        return self.step - best(self._snapshots).step >= patience
 
     def _scores(self, batch: Batch, backend: str = "numpy") -> dict[str, float]:
         model = self._copy_with(self.model.state_dict(), backend)
@@ -280,9 +261,6 @@ class Run:
             self._diverged, self._step = True, len(self._losses)
             return
 
-    def _is_scheduled(self, step: int) -> bool:
-        return step in SNAPSHOT_STEPS or step == self.settings.steps
-
     def _snapshot(self, model: Model) -> Snapshot:
         batch = self.task.validation
         predictions = predict(model, batch.x, batch.lengths)
@@ -296,35 +274,22 @@ class Run:
             return
         snapshot = self._snapshot(self.model)
         if math.isfinite(snapshot.loss):
-            self._snapshots = (*self._scheduled_snapshots(), snapshot)
+            self._snapshots = (*scheduled(self._snapshots, self.settings), snapshot)
         else:
             self._diverged = True
-
-    def _scheduled_snapshots(self) -> list[Snapshot]:
-        """Without the one taken at a pause, which must not affect the result."""
-        return [snapshot for snapshot in self._snapshots if self._is_scheduled(snapshot.step)]
 
     def _settle(self) -> None:
         """Leave the model with the weights that should be used now that training has stopped."""
         self.model.eval()
         self._add_snapshot()
         if self._diverged:
-            untrained = self._snapshots[0]  # whose loss may itself be NaN
-            good = [s for s in self._scheduled_snapshots() if s.loss <= untrained.loss]
-            self._keep(good[-1] if good else untrained)
+            self._keep(last_good(scheduled(self._snapshots, self.settings)))
         elif (self.settings.keep_best or self.settings.patience) and self.status == "finished":
-            self._keep(self._best_snapshot())
+            self._keep(best(self._snapshots))
 
     def _keep(self, snapshot: Snapshot) -> None:
         self.model.load_state_dict(snapshot.weights)
         self._kept_step = snapshot.step
-
-    def _remedies(self) -> str:
-        remedies = [f"a lower learning rate than {self.settings.lr:g}"]
-        remedies += [f"a lower gain than {self.settings.gain:g}"] * (self.settings.gain > 1)
-        remedies += ["gradient clipping"] * (not self.settings.clip)
-        remedies += ["a GRU or LSTM, whose output is bounded"] * (self.settings.cell == "relu")
-        return ", or ".join(remedies)
 
     def _copy_with(self, weights: dict[str, Array], backend: str = "numpy") -> Model:
         """By default on "numpy", so that looking at a run needs no compiling and no GPU."""
@@ -350,16 +315,3 @@ class Run:
 def _is_true(answer: object) -> bool:
     """Not just truthy: a callback that writes a log returns a count, and means no pause."""
     return isinstance(answer, bool | np.bool_) and bool(answer)
-
-
-def as_task(task: TaskLike) -> Task:
-    if isinstance(task, tuple) and len(task) == 2:
-        task = Dataset(*task)
-    if isinstance(task, Task | Dataset):
-        return task if isinstance(task, Task) else Sequences(task)
-    if isinstance(task, str) and task in TASKS:
-        return get_task(task)
-    raise SettingsError(
-        f"task must be one of {', '.join(TASKS)}, a pair of arrays (inputs, targets), or a task "
-        f"such as rc.data.Forecast(rc.data.read_table(path)), got {reprlib.repr(task)}"
-    )

@@ -1,9 +1,10 @@
 """The weights at chosen steps, kept so that training can be replayed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..devices import Array
-from ._settings import MAX_STEPS
+from ._settings import MAX_STEPS, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,3 +26,21 @@ def _log_spaced_steps() -> frozenset[int]:
 
 
 SNAPSHOT_STEPS = _log_spaced_steps()
+
+
+def is_scheduled(step: int, settings: Settings) -> bool:
+    return step in SNAPSHOT_STEPS or step == settings.steps
+
+
+def scheduled(snapshots: Sequence[Snapshot], settings: Settings) -> list[Snapshot]:
+    """Without the one taken at a pause, which must not affect the result."""
+    return [snapshot for snapshot in snapshots if is_scheduled(snapshot.step, settings)]
+
+
+def best(snapshots: Sequence[Snapshot]) -> Snapshot:
+    return min(snapshots, key=lambda snapshot: snapshot.loss)
+
+
+def last_good(snapshots: Sequence[Snapshot]) -> Snapshot:
+    """The latest that is no worse than the untrained one, whose loss may itself be NaN."""
+    return next((s for s in reversed(snapshots) if s.loss <= snapshots[0].loss), snapshots[0])

@@ -13,8 +13,9 @@ from .._checks import whole_number
 from ..backends._threads import limit_threads
 from ..data import Task
 from ..errors import SettingsError
+from ._as_task import TaskLike, as_task
 from ._blas import one_blas_thread
-from ._run import Run, TaskLike, as_task
+from ._run import Run
 from ._run_file import RunState
 from ._sweep_folder import SweepFolder
 

@@ -1,5 +1,6 @@
 import random
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pytest
@@ -145,3 +146,11 @@ def test_generated_python_repeats_the_run_and_keeps_text_as_text(tmp_path, monke
     scope = {}
     exec(run.to_python(), scope)
     np.testing.assert_equal(scope["run"].forecast(), run.forecast())
+
+
+def test_a_warning_names_the_callers_line():
+    x, counts = np.zeros((40, 3, 1)), np.arange(40) * 9
+    for start in (rc.Run, partial(rc.train, steps=1)):
+        with pytest.warns(UserWarning, match="never occur") as caught:
+            start((x, counts))
+        assert caught[0].filename == __file__

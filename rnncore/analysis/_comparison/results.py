@@ -67,6 +67,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The same weights and input on every back end, each judged against the reference."""
+
     reference: Outcome  # the numpy back end in float64
     outcomes: list[Outcome]
     timings: list[Timing]

@@ -15,7 +15,7 @@ from ...errors import DataError
 from .._strings import without_padding
 from .._tables import Table, read_table
 from .._tables._read import Source
-from .._task import Batch, Signals, Task, _channels, one_hot
+from .._task import Batch, Signals, Task, by_channel, one_hot
 from .._text._variables import text_variables
 from .._words import listed
 from ._examples import Examples, find_examples, leave_out
@@ -151,7 +151,9 @@ class Classify(Task):
         if isinstance(self._inputs, Measurements):
             x = x * self._inputs.scale + self._inputs.mean
         classes = self.output_names
-        return Signals(_channels(self.input_names, x), _channels(classes, y), _channels(classes, p))
+        return Signals(
+            by_channel(self.input_names, x), by_channel(classes, y), by_channel(classes, p)
+        )
 
     def variables(self, batch: Batch) -> dict[str, Array]:
         found = {f"class is {name}": batch.y[..., k] for k, name in enumerate(self.output_names)}

@@ -1,11 +1,11 @@
 """What the shapes and types of a dataset mean, and converting to and from the network's layout."""
 
-import warnings
 from typing import Any, get_args
 
 import numpy as np
 
 from ..._checks import flag, one_of
+from ..._warning import warn
 from ...devices import Array
 from ...errors import DataError
 from .._dataset import Dataset
@@ -133,9 +133,8 @@ def _class_names(what: str, numbers: Array) -> list[str]:
             f"run from {numbers.min():,} to {numbers.max():,}. Convert quantities to floats."
         )
     if numbers.max() >= 20 + 3 * len(np.unique(numbers)):
-        warnings.warn(
+        warn(
             f"Whole numbers are read as {what}, but most of those from 0 to {numbers.max():,} "
-            "never occur. If they are quantities, convert them to floats.",
-            stacklevel=7,
+            "never occur. If they are quantities, convert them to floats."
         )
     return [str(k) for k in range(max(int(numbers.max()) + 1, 2))]
