@@ -112,7 +112,8 @@ def speed(comparison: Comparison) -> go.Figure:
             curve = line("transfers alone", list(moves), list(moves.values()), INK, 1)
             traces.append(curve | place | {"legendgroup": "transfers"})
         axes[f"xaxis{k + 1}"] = axis(
-            f"hidden units, batch of {batch}",
+            f"hidden units,<br>batch of {batch}",
+            automargin=True,
             type="log",
             tickvals=sorted({timing.hidden_size for timing in here}),
             domain=[k / len(batches), (k + 0.92) / len(batches)],

@@ -51,7 +51,7 @@ def confusion(matrix: Confusion) -> go.Figure:
     ]
     return figure(
         [cells],
-        xaxis=axis("the network's answer", **ticks),
+        xaxis=axis("the network's answer", autotickangles=[0, -45, -90], **ticks),
         yaxis=axis("true class", autorange="reversed", **ticks),
         annotations=[note("    ".join(key))],
         showlegend=False,

@@ -8,6 +8,8 @@ from ..devices import Array
 from ._style import BLUE, GREY, VERMILION, axis, figure, line, literal
 
 _MOST_POINTS = 4000
+# A short period is narrower than its name, so neighbours are named at different heights.
+_PERIODS = {"training": "top left", "validation": "bottom right", "test": "top left"}
 _BAND = "rgba(213,94,0,0.28)"  # vermilion
 
 
@@ -32,12 +34,12 @@ def forecast(backtest: Backtest) -> go.Figure:
         [0, backtest.validation_start, backtest.test_start, len(times)], len(times) - 1
     )
     edges = times[rows].astype(str) if times.dtype.kind == "M" else times[rows]
-    for k, period in enumerate(("training", "validation", "test")):
+    for k, (period, place) in enumerate(_PERIODS.items()):
         if rows[k] == rows[k + 1]:  # a new table need not have all three
             continue
         result.add_shape(
             {"type": "rect", "x0": edges[k], "x1": edges[k + 1], "yref": "paper", "y0": 0, "y1": 1},
-            label={"text": period, "textposition": "top left"},
+            label={"text": period, "textposition": place},
             fillcolor=f"rgba(128,128,128,{0.07 * k})",
             line_width=0,
             layer="below",

@@ -3,7 +3,20 @@ import plotly.graph_objects as go
 
 from ..data import Forecast, Task
 from ..training import Run
-from ._style import BLUE, GREY, SKY, VERMILION, axis, cursor, figure, key_entry, line, note
+from ._style import (
+    BLUE,
+    GREY,
+    SKY,
+    VERMILION,
+    axis,
+    cursor,
+    figure,
+    key_entry,
+    line,
+    log_scale,
+    note,
+    step_axis,
+)
 
 _MOST_POINTS = 500
 _KEY = (("■", SKY, "training"), ("■", BLUE, "validation"), ("■", GREY, "baseline"))
@@ -19,7 +32,6 @@ def loss(run: Run, step: int | None = None) -> go.Figure:
     validated = np.array([snapshot.step for snapshot in snapshots])
     hover = "step %{customdata:,}: %{y:.3g}"
 
-    # Steps are drawn at step + 1, so that step 0 has a place on the logarithmic axis.
     traces = [
         line("training", shown + 1, history[shown], SKY, 1)
         | {"customdata": shown, "hovertemplate": hover},
@@ -33,21 +45,10 @@ def loss(run: Run, step: int | None = None) -> go.Figure:
         marker = {"symbol": "x", "size": 12, "color": VERMILION}
         worst = history[np.isfinite(history)].max(initial=baseline)
         traces.append({"name": "diverged", "x": [run.step], "y": [worst], "marker": marker})
-    ticks = [0] + [10**power for power in range(len(str(last)))]
     return figure(
         traces,
-        xaxis=axis(
-            "training step",
-            type="log",
-            range=[-0.1, np.log10(last + 1) + 0.05],
-            tickvals=[tick + 1 for tick in ticks],
-            ticktext=[f"{tick:,}" for tick in ticks],
-        ),
-        yaxis=axis(
-            _loss_name(task),
-            type="log",
-            **_decades(run, baseline),
-        ),
+        xaxis=step_axis(last, range=[-0.1, np.log10(last + 1) + 0.05]),
+        yaxis=axis(_loss_name(task), **_decades(run, baseline)),
         showlegend=False,
         annotations=[note("    ".join(key_entry(*entry) for entry in _KEY))],
         shapes=[] if step is None else [cursor(step + 1)],
@@ -65,4 +66,4 @@ def _decades(run: Run, baseline: float) -> dict[str, object]:
     values = np.r_[run.history, [snapshot.loss for snapshot in run.snapshots], baseline]
     powers = np.log10(values[np.isfinite(values) & (values > 0)])
     low, high = (np.floor(powers.min()), powers.max()) if powers.size else (-1, 0)
-    return {"range": [min(low, high - 1), high + 0.2], "dtick": (high - low) // 4 + 1}
+    return log_scale(min(low, high - 0.6), high + 0.2)

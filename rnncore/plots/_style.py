@@ -49,6 +49,23 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
     return AXIS | {"title": {"text": title, "standoff": 6, "font": {"size": 12}}} | options
 
 
+def log_scale(low: float, high: float) -> dict[str, Any]:
+    """An axis from 10**low to 10**high, with a few ticks however little or much that spans."""
+    scale = {"type": "log", "range": [low, high]}
+    if high - low >= 2:
+        return scale | {"tickmode": "linear", "dtick": (high - low) // 5 + 1}
+    digits = (1, 2, 5) if high - low >= 1 else (1, 1.5, 2, 3, 4, 5, 7)
+    ticks = [d * 10.0**power for power in range(int(low) - 1, int(high) + 1) for d in digits]
+    return scale | {"tickmode": "array", "tickvals": ticks, "ticktext": [f"{t:g}" for t in ticks]}
+
+
+def step_axis(last: int, **options: Any) -> dict[str, Any]:
+    """For training steps drawn at step + 1, so that step 0 has a place on a logarithmic axis."""
+    ticks = [0] + [10**power for power in range(len(str(last)))]
+    shown = {"tickvals": [tick + 1 for tick in ticks], "ticktext": [f"{tick:,}" for tick in ticks]}
+    return axis("training step", type="log", **shown, **options)
+
+
 def line(name: str, x: Any, y: Any, color: str, width: float = 2, **more: Any) -> dict[str, Any]:
     style = {"color": color, "width": width, "dash": more.pop("dash", "solid")}
     return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": style} | more

@@ -8,7 +8,18 @@ import plotly.graph_objects as go
 
 from .._checks import one_of
 from ..analysis import Summary
-from ._style import CATEGORIES, GREY, axis, cursor, figure, line, literal, note
+from ._style import (
+    CATEGORIES,
+    GREY,
+    axis,
+    cursor,
+    figure,
+    line,
+    literal,
+    log_scale,
+    note,
+    step_axis,
+)
 
 _COLORS = (*CATEGORIES[:6], CATEGORIES[7])  # yellow is too faint for a line
 _DASHES = ("solid", "dot", "dashdot")
@@ -36,14 +47,12 @@ def sweep_curves(summary: Summary) -> go.Figure:
         traces[-1]["legendgroup"] = traces[-2]["legendgroup"] = str(k)
     last = max((int(group.steps[-1]) for group in groups), default=10)
     traces += [line("baseline", [1, last + 1], [summary.baseline_loss] * 2, GREY, dash="dash")]
-    ticks = [0] + [10**power for power in range(len(str(last)))]
-    shown = {"tickvals": [tick + 1 for tick in ticks], "ticktext": [f"{tick:,}" for tick in ticks]}
     values = np.concatenate([[summary.baseline_loss], *finite])
     low = values[values > 0].min(initial=top or 1)
     return figure(
         traces,
-        xaxis=axis("training step", type="log", **shown),
-        yaxis=axis("validation loss", type="log", range=np.log10([low / 1.5, (top or 1) * 1.5])),
+        xaxis=step_axis(last),
+        yaxis=axis("validation loss", **log_scale(*np.log10([low / 1.5, (top or 1) * 1.5]))),
     )
 
 

@@ -1,3 +1,5 @@
+from textwrap import wrap
+
 import plotly.graph_objects as go
 
 from ..analysis import Evaluation
@@ -36,17 +38,19 @@ def verdict(evaluation: Evaluation) -> go.Figure:
         traces += [trace] * bool(rivals)
     names = [literal(rival.name) for rival in evaluation.baselines]
     title = f"baseline's {evaluation.measure.replace('_', ' ')} − network's"
-    title += ", with 95% intervals" * (evaluation.outcome != "unjudged")
+    title += "<br>with 95% intervals" * (evaluation.outcome != "unjudged")
     return figure(
         traces,
-        xaxis=axis(title, rangemode="tozero"),
+        xaxis=axis(title, rangemode="tozero", automargin=True),
         yaxis=axis(
             type="category",
             categoryorder="array",
             categoryarray=names,
+            tickvals=names,
+            ticktext=["<br>".join(wrap(name, 16, break_long_words=False)) for name in names],
             range=[len(names) - 0.5, -0.5],
             automargin=True,
         ),
         shapes=[cursor(0)],
-        height=110 + 40 * len(names),
+        height=130 + 40 * len(names),
     )

@@ -120,6 +120,10 @@ def test_fixed_points_are_drawn_where_they_are(flipflop):
 def test_cells_stand_side_by_side_with_their_stages(flipflop):
     untrained = rc.Run(flipflop.task, cell="lstm", seed=0)
     figure = plots.gradient_flow(*map(analysis.gradient_history, [flipflop, untrained]))
-    assert [note.text for note in figure.layout.annotations] == ["<b>RNN</b>", "<b>LSTM</b>"]
+    assert [note.text for note in figure.layout.annotations] == [
+        "steps back",
+        "<b>RNN</b>",
+        "<b>LSTM</b>",
+    ]
     shown = [trace.name for trace in figure.data if trace.showlegend]
     assert shown == ["before training", "during", "after", "before training, c"]

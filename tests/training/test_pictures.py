@@ -5,10 +5,13 @@ import itertools
 import numpy as np
 import pytest
 from cases import checked
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.linalg import subspace_angles
 
 import rnncore as rc
 from rnncore.analysis._projection import MAX_SPIN, MAX_TURN, fit_projection
+from rnncore.plots._style import log_scale
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +85,20 @@ def test_figures_show_the_frames_numbers(run, frames):
     np.testing.assert_array_equal(training.y, run.history[training.customdata])
     assert validation.y[30] == pytest.approx(np.mean((outputs - run.task.validation.y) ** 2), 1e-4)
     assert baseline.y[0] == pytest.approx(0.9 * 49 / 50, abs=0.01)
+
+
+@given(st.floats(-12, 6), st.floats(0.35, 20))
+def test_a_logarithmic_axis_has_a_few_ticks_whatever_it_spans(low, span):
+    scale = log_scale(low, low + span)
+    powers = (
+        np.log10(scale["tickvals"]) if "tickvals" in scale else np.arange(-99, 99) * scale["dtick"]
+    )
+    assert 2 <= np.sum((low - 1e-9 <= powers) & (powers <= low + span + 1e-9)) <= 7
+
+
+def test_a_loss_that_falls_little_still_has_a_scale():
+    axis = rc.plots.loss(rc.train("text", steps=3, hidden_size=2, backend="numpy")).layout.yaxis
+    assert sum(axis.range[0] <= np.log10(tick) <= axis.range[1] for tick in axis.tickvals) >= 3
 
 
 def test_dots_coloured_by_input_name_their_pulse(frames):

@@ -22,7 +22,7 @@ def eigenvalues(points: FixedPoints, point: int = 0) -> go.Figure:
     values, modes = group.eigenvalues[k], group.unstable_modes[k]
     traces = [
         _dots(f"grows ({modes})", values[:modes], color=VERMILION, size=10, symbol="diamond"),
-        _dots(f"does not ({len(values) - modes})", values[modes:], color=BLUE, size=7),
+        _dots(f"does not grow ({len(values) - modes})", values[modes:], color=BLUE, size=7),
     ]
     reading = (
         "Each step multiplies a small push away from this point by λ, one λ for each direction. "

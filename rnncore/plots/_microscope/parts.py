@@ -13,6 +13,7 @@ Trace: TypeAlias = dict[str, Any]
 
 PALE = "#F4F4F4"  # the zero of a heat map, on a light page and a dark one
 _MOST_SYMBOL_TICKS = 100
+_CENTRED = {"xanchor": "center", "align": "center"}
 
 
 def rows(titles: Sequence[str], weights: Sequence[float] = (), gap: float = 0.06) -> dict[str, Any]:
@@ -27,19 +28,21 @@ def rows(titles: Sequence[str], weights: Sequence[float] = (), gap: float = 0.06
 
 
 def columns(titles: Sequence[str], x: Trace, y: Trace, gap: float = 0.04) -> dict[str, Any]:
-    """Titled panels side by side, with the same ranges."""
+    """Titled panels side by side, with the same ranges and one title for each kind of axis."""
     width = (1 - gap * (len(titles) - 1)) / len(titles)
-    layout: dict[str, Any] = {"annotations": []}
+    below = note(x["title"]["text"], x=0.5, y=0, yanchor="top", yshift=-20, **_CENTRED)
+    layout: dict[str, Any] = {"annotations": [below]}
     for k, title in enumerate(titles):
         left = k * (width + gap)
         layout[f"xaxis{k + 1}"] = x | {
             "domain": [left, min(left + width, 1)],
             "anchor": f"y{k + 1}",
+            "title": {},
         }
         layout[f"yaxis{k + 1}"] = y | {"anchor": f"x{k + 1}"}
         if k:
             layout[f"yaxis{k + 1}"] |= {"showticklabels": False, "title": {}, "matches": "y"}
-        layout["annotations"].append(note(f"<b>{title}</b>", x=left + width / 2, xanchor="center"))
+        layout["annotations"].append(note(f"<b>{title}</b>", x=left + width / 2, **_CENTRED))
     return layout
 
 

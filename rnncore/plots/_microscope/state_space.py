@@ -24,6 +24,7 @@ from .points import chosen_point, point_traces
 
 _PATHS = "#A0A0A0"  # opaque: WebGL draws translucent lines slowly, and in the wrong shade
 _MOST_DOTS = 2400
+_HEIGHT = 540  # both axes have one scale, so a notebook's usual 360 would leave a small picture
 
 
 def state_space(
@@ -67,9 +68,9 @@ def state_space(
     if points is not None and point is not None:
         traces += chosen_point(space, points, point, reach=0.15 * float((high - low).max()))
     legend = {"x": 1, "y": 1, "font": {"size": 12}, "itemsizing": "constant"}
-    legend |= {"xanchor": "right", "bgcolor": "rgba(0,0,0,0)"} if dims == 3 else {}
     reading = _reading(space, points, flow)
     layout = _layout(space, low, high)
+    layout["height"] = _HEIGHT
     if points is None and color is None:  # a short legend fits above
         return figure(
             traces, meta=reading, **layout | {"margin": layout["margin"] | {"r": 12, "t": 32}}
@@ -138,7 +139,7 @@ def _layout(space: StateSpace, low: Array, high: Array) -> dict[str, Any]:
             }
             scene[f"{name}axis"] = plain | {"title": {"text": title}, "range": span}
             scene[f"{name}axis"]["showticklabels"] = not title.startswith("PC ")
-        return {"scene": scene, "margin": {"l": 0, "r": 0, "t": 4, "b": 0}}
+        return {"scene": scene, "margin": {"l": 0, "r": 190, "t": 4, "b": 0}}
     layout = {
         "xaxis": axis(titles[0], range=ranges[0]),
         "margin": {"l": 58, "r": 190, "t": 8, "b": 42},

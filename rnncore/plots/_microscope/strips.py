@@ -98,6 +98,11 @@ def _strips(
         ),
         yaxis=axis("sequence", range=[max(len(rows), 8) - 0.5, -0.6], **ticks),
         showlegend=False,
-        margin={"l": 58 if aligned else 100, "r": 70, "t": 28, "b": 40},
+        margin={
+            "l": 58 if aligned else 100,
+            "r": 70 if "colorbar" in colours else 12,
+            "t": 28,
+            "b": 40,
+        },
         **layout,
     )

@@ -75,16 +75,20 @@ def saturation(result: Activity) -> go.Figure:
         traces.append(
             dots("units", share[:, 0], share[:, 1], marker, hovertemplate=hover, **in_column(k))
         )
-    scale = {"range": [-0.06, 1.06], "tickformat": ".0%", "dtick": 0.5}
-    titles = [literal(name, 14) for name in shares] or ["No state or gate of this cell is bounded"]
+    scale = {"range": [-0.06, 1.06], "dtick": 0.5, "tickangle": 0}
+    titles = [literal(name, 14).replace(" ", "<br>", 1) for name in shares]
+    titles = titles or ["No state or gate of this cell is bounded"]
     layout = columns(
-        titles, axis("time at its low end", **scale), axis("time at its high end", **scale)
+        titles,
+        axis("share of time at its low end", **scale),
+        axis("share at its high end", **scale),
     )
     reading = (
         "Each dot is a unit. On the dotted line it is always at one end of its range, like a "
-        "switch, and passes little gradient. At either tip it is stuck. Near 0% it is graded."
+        "switch, and passes little gradient. At either tip it is stuck. Near 0 it is graded."
     )
-    return figure(traces, showlegend=False, meta=reading, **layout)
+    margin = {"l": 58, "r": 12, "t": 40, "b": 40}
+    return figure(traces, showlegend=False, margin=margin, meta=reading, **layout)
 
 
 def unit_ranking(result: Tracking) -> go.Figure:
