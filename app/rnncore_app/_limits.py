@@ -16,6 +16,11 @@ TURN_SECONDS = 20.0  # in a seat, while others wait for one
 QUEUE = 1000
 QUEUE_EACH = 100
 
+# At once, in the whole server. The rest wait in line.
+READINGS = 2  # a large table takes several times its size to read
+ANALYSES = 2
+COMPARISONS = 1  # its timings need the machine to itself
+
 JOBS_EACH = 12  # on the Train page
 UPLOADS_EACH = 5
 UPLOAD_BYTES_EACH = 250 * MB

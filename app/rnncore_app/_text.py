@@ -2,9 +2,12 @@
 
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import streamlit as st
+
+import rnncore as rc
 
 
 def problem(headline: str, cause: object) -> None:
@@ -14,9 +17,26 @@ def problem(headline: str, cause: object) -> None:
         st.text(str(cause))
 
 
+@contextmanager
+def explained() -> Iterator[None]:
+    """Around an analysis that may not apply: the page says why, and goes on."""
+    try:
+        yield
+    except rc.analysis.NotApplicable as reason:
+        st.info(as_label(str(reason)), icon=":material/info:")
+    except (rc.DataError, rc.SettingsError) as error:
+        problem("That cannot be used.", error)
+
+
 def as_label(text: str) -> str:
     """Users' text where Streamlit insists on Markdown, as on a button."""
     return re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text)
+
+
+def table(columns: Mapping[str, Iterable[object]]) -> None:
+    """A few rows of plain text, which wraps in a narrow window as a data frame's would not."""
+    cells = {as_label(name): [as_label(str(x)) for x in values] for name, values in columns.items()}
+    st.table(cells, border="horizontal", hide_index=True)
 
 
 def scores_beside_baselines(scores: Mapping[str, float], baselines: Mapping[str, float]) -> str:

@@ -17,6 +17,13 @@ def opened(**url):
     return ran(app)
 
 
+def turn_to(app, page, **url):
+    app._page_hash = next(h for h, p in app._registered_pages.items() if p["url_pathname"] == page)
+    app.query_params.clear()
+    app.query_params.update(url)
+    return ran(app)
+
+
 def ran(thing):
     app = thing.run()
     assert not app.exception

@@ -1,6 +1,7 @@
 """Reloads, second tabs, strangers, and visitors who have gone."""
 
 import io
+import re
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,12 +9,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from pages import fed, job_of, opened, press, ran, trained, upload, words
+from pages import fed, job_of, opened, press, ran, trained, turn_to, upload, words
 from streamlit.testing.v1 import AppTest
 
 import rnncore as rc
 from rnncore.cli import main
 from rnncore_app import _limits, _serving
+from rnncore_app._queue.packing import weigh
 from rnncore_app._serving import identity
 from rnncore_app._serving.room import Room
 
@@ -106,6 +108,73 @@ def test_what_every_page_keeps_can_be_parked(tab, room):
     assert groups
     assert later(room, _limits.PARK_AFTER)
     assert set(tab(ANNA).session_state.lab.groups) == groups
+
+
+@pytest.mark.slow
+def test_weights_and_sequences_on_inspect_come_back_from_disk_and_count_as_memory(tab, room):
+    def send(label, name, save, *arrays, **named):
+        save(file := io.BytesIO(), *arrays, **named)
+        box = next(box for box in app.get("file_uploader") if box.label.startswith(label))
+        ran(box.set_value((name, file.getvalue(), "application/octet-stream")))
+
+    app = turn_to(tab(ANNA, task="file"), "inspect", look="units")
+    before = weigh(app.session_state.lab)
+    send("Open weights", "mine.npz", np.savez, **rc.nn.LSTM(2, 100, seed=0).state_dict())
+    ran(app.sidebar.selectbox[1].select_index(1))
+    send("Sequences", "x.npy", np.save, np.random.default_rng(0).normal(size=(9, 4, 2)))
+    assert weigh(app.session_state.lab) > before + 4 * 4 * 100 * 100
+    picture = re.findall(r"bdata.{200}", fed(app))
+    send("Open weights", "unanswered.npz", np.savez, **rc.nn.RNN(2, 3, seed=0).state_dict())
+
+    assert later(room, _limits.PARK_AFTER)
+    assert app.session_state.visitor.lab is None
+    again = turn_to(tab(ANNA, task="file"), "inspect", look="units")
+    assert "tanh or with ReLU" in words(again)
+    ran(
+        again.sidebar.selectbox[0].select_index(
+            again.sidebar.selectbox[0].options.index("mine.npz")
+        )
+    )
+    assert re.findall(r"bdata.{200}", fed(again)) == picture != []
+    assert "mine.npz" not in words(turn_to(tab(BEN, task="file"), "inspect", look="units"))
+
+    app = again
+    app.session_state.visitor.holds_too_much = True
+    send("Open weights", "more.npz", np.savez, **rc.nn.GRU(2, 3, seed=0).state_dict())
+    assert "memory is full" in words(app)
+    assert "more.npz" not in app.sidebar.selectbox[0].options
+
+
+@pytest.mark.slow
+def test_a_lesson_and_an_experiment_come_back_from_disk(tab, room, tmp_path, monkeypatch):
+    def finish(app, jobs):
+        for job in jobs:
+            job.wait(120)
+            ran(app)
+
+    monkeypatch.setenv("RNNCORE_LESSONS", str(tmp_path))
+    head = 'title = "T"\nquestion = "Q?"\nchoices = ["Yes", "No"]\n'
+    head += '[settings]\ntask = "sine"\nsteps = 2'
+    (tmp_path / "own.md").write_text(f"+++\n{head}\n+++\n<!-- outcome -->\nWhy.", "utf-8")
+    app = turn_to(trained(tab(ANNA, **QUICK)), "lessons", lesson="own")
+    groups = lambda: app.session_state.lab.groups  # noqa: E731
+    for button in ("Commit, and run the experiment", "Try another seed"):
+        if not app.radio[0].disabled:
+            ran(app.radio[0].set_value("No"))
+        press(app, button)
+        finish(app, list(groups()["lessons"].values())[-1]._jobs.values())
+    ran(turn_to(app, "experiments").selectbox(key="experiment task").set_value("trained"))
+    press(ran(app.slider(key="experiment seeds").set_value(2)), "Train 6 runs")
+    finish(app, groups()["experiment"])
+    results = app.table[0].value
+
+    assert later(room, _limits.PARK_AFTER)
+    assert app.session_state.visitor.lab is None
+    again = turn_to(tab(ANNA), "lessons", lesson="own")
+    assert "**You predicted:** No" in words(again)
+    assert "from seed 1." in words(again)
+    assert turn_to(again, "experiments").table[0].value.equals(results)
+    assert turn_to(tab(BEN), "lessons", lesson="own").radio[0].value is None
 
 
 def test_an_abandoned_run_stops_and_goes_on_when_its_owner_returns(tab, room):

@@ -26,6 +26,14 @@ def find_chromium():
     return next(filter(None, map(shutil.which, filter(None, names))), None)
 
 
+def skip_without_chromium():
+    import pytest
+
+    pytest.importorskip("playwright", reason="Playwright is not installed")
+    if not find_chromium():
+        pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
+
+
 @contextmanager
 def serving(python=sys.executable, **environment):
     """The address of `rnncore app`, started from an empty folder."""

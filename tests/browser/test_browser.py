@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from driving import STATES, chromium, find_chromium, frames_drawn, new_page, press_play, serving
+from driving import (
+    STATES,
+    chromium,
+    frames_drawn,
+    new_page,
+    press_play,
+    serving,
+    skip_without_chromium,
+)
 
 import rnncore as rc
 
@@ -11,9 +19,7 @@ CAMERA = "chart => chart._fullLayout.scene._scene.getCamera()"
 
 @pytest.fixture(scope="module")
 def session():
-    pytest.importorskip("playwright", reason="Playwright is not installed")
-    if not find_chromium():
-        pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
+    skip_without_chromium()
     with serving() as address, chromium() as browser:
         yield address, browser
 

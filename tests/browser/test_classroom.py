@@ -4,7 +4,7 @@ import asyncio
 
 import numpy as np
 import pytest
-from driving import chromium, find_chromium, frames_drawn, press_play, server_process
+from driving import chromium, frames_drawn, press_play, server_process, skip_without_chromium
 from light_client import Tab
 
 import rnncore as rc
@@ -24,9 +24,7 @@ def server():
 
 @pytest.fixture
 def browser():
-    pytest.importorskip("playwright", reason="Playwright is not installed")
-    if not find_chromium():
-        pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
+    skip_without_chromium()
     with chromium() as browser:
         yield browser
 

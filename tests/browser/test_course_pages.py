@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from driving import chromium, find_chromium, new_page, serving
+from driving import chromium, new_page, serving, skip_without_chromium
 
 LESSON = """+++
 title = "A teacher's own"
@@ -23,9 +23,7 @@ The explanation.
 
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
-    pytest.importorskip("playwright", reason="Playwright is not installed")
-    if not find_chromium():
-        pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
+    skip_without_chromium()
     folder = tmp_path_factory.mktemp("lessons")
     (folder / "own.md").write_text(LESSON, "utf-8")
     with serving(RNNCORE_LESSONS=str(folder)) as address, chromium() as browser:

@@ -1,7 +1,7 @@
 """The Inspect page in a real browser."""
 
 import pytest
-from driving import chromium, find_chromium, new_page, serving
+from driving import chromium, new_page, serving, skip_without_chromium
 
 import rnncore as rc
 
@@ -14,9 +14,7 @@ CAMERA = "chart => chart._fullLayout.scene._scene.getCamera().eye"
 @pytest.fixture
 def page():
     """Afterwards, checks that the page raised nothing."""
-    pytest.importorskip("playwright", reason="Playwright is not installed")
-    if not find_chromium():
-        pytest.skip("Chromium is not on the PATH, and CHROMIUM is not set")
+    skip_without_chromium()
     with serving() as address, chromium() as browser:
         page, errors = new_page(browser, base_url=address), []
         page.set_default_timeout(180_000)  # compiling kernels on a busy machine

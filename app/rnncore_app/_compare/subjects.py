@@ -1,8 +1,6 @@
 """The sidebar, and the comparison that it asks for."""
 
-import threading
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from rnncore.analysis._comparison.recording import SHIPPED
 
 from .._train.controls import CELLS
 from .._train.lab import current_lab
+from .._turns import COMPARING
 
 _PRESETS = {
     "Untrained LSTM": Shape(),
@@ -22,7 +21,6 @@ _PRESETS = {
 }
 _OWN_SHAPE, _UPLOAD, _SHIPPED = "A shape of your own", "A recording of yours", "Recorded on a GPU"
 _MOST_KEPT = 6
-_comparing = threading.Lock()  # one at a time, so that a class cannot swamp the server
 
 Subject = rc.Run | Shape | Path | bytes
 
@@ -66,7 +64,7 @@ def chosen_comparison(wants_training: bool) -> Comparison | None:
     desk.wants_speed = False
     if known is None or (training, speed) != (trained, timed):
         with (
-            _turn(),
+            COMPARING.turn(),
             st.spinner("Running every back end. The first time takes longer.", show_time=True),
         ):
             desk.results[key] = rc.analysis.compare(
@@ -80,20 +78,8 @@ def time_it() -> None:
     _desk().wants_speed = True
 
 
-@contextmanager
-def _turn() -> Iterator[None]:
-    note = st.empty()
-    while not _comparing.acquire(timeout=0.5):
-        note.caption("Waiting for someone else's comparison.")  # Streamlit can stop the page here
-    try:
-        note.empty()
-        yield
-    finally:
-        _comparing.release()
-
-
 def _desk() -> _Desk:
-    return current_lab().groups.setdefault("compare", _Desk())
+    return current_lab().group("compare", _Desk)
 
 
 def _receive() -> None:

@@ -64,7 +64,7 @@ def describe(lab: Lab, task: rc.data.Task | None) -> None:
     notes = list(dict.fromkeys([*notes, *(task.notes if task else ())]))
     if not (notes or upload):
         return
-    title = f"How the data was read ({len(notes)} note{'s' * (len(notes) != 1)})"
+    title = "How the data was read" + f" ({len(notes)} note{'s' * (len(notes) > 1)})" * bool(notes)
     with st.expander(title, expanded=task is None, key="reading" if task else None):
         if notes:
             st.text("\n".join(f"• {note}" for note in notes))

@@ -1,15 +1,18 @@
 """What a run on real data is worth: the verdict, its predictions, and new data."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
 import rnncore as rc
 
 from .. import _live
 from .._job import Job
-from .._live import Chart
-from .._text import problem, score, score_name
+from .._text import problem, score, score_name, table
+from .._turns import READING
+from . import writing
 from .reading import ask
 
 _ICONS = {"win": ":material/check_circle:", "loss": ":material/cancel:"}
@@ -46,36 +49,43 @@ def _verdict(job: Job) -> None:
         score_name(name): [score(name, scores[name]) for scores in rows.values()]
         for name in result.scores
     }
-    table, chart = st.columns(2)
-    table.dataframe(columns, hide_index=True)
+    numbers, chart = st.columns(2)
+    with numbers:
+        table(columns)
     with chart:
         alt = "The network's advantage over each baseline, with its interval"
-        _live.chart("verdict", Chart(rc.plots.verdict(result), job.id), "190px", alt)
+        _live.chart("verdict", rc.plots.verdict(result), None, alt, job.id)
 
 
 def _forecast(key: str, job: Job, result: rc.analysis.Backtest) -> None:
-    chart, table = st.columns([3, 1])
+    chart, numbers = st.columns([2, 1])
     with chart:
         alt = "The series, the predictions for its test period, and the forecast"
-        _live.chart(key, Chart(rc.plots.forecast(result), job.id), "340px", alt)
-    columns = {"When": result.future_labels, "Forecast": result.forecast}
-    table.dataframe(
-        columns | {"From": result.lower, "To": result.upper},
+        _live.chart(key, rc.plots.forecast(result), 340, alt, job.id)
+    columns = {"Forecast": result.forecast, "From": result.lower, "To": result.upper}
+    # About four digits of the series' range: more would claim a precision that no forecast has.
+    spread = np.nanmax(result.values) - np.nanmin(result.values)
+    decimals = max(3 - int(np.floor(np.log10(spread or 1))), 0)
+    numbers.dataframe(
+        {"When": result.future_labels} | {k: v for k, v in columns.items() if v is not None},
         hide_index=True,
-        height=min(35 * len(result.forecast) + 38, 340),
+        height="content" if len(result.forecast) < 10 else 340,
+        column_config=dict.fromkeys(
+            columns, st.column_config.NumberColumn(format=f"%.{decimals}f")
+        ),
     )
     st.caption(result.interval_note)
     _download(key, result)
 
 
 def _classified(key: str, job: Job, result: rc.analysis.Classified) -> None:
-    chart, table = st.columns(2) if any(result.labels) else (None, st.container())
+    chart, rows = st.columns(2) if any(result.labels) else (None, st.container())
     if chart:
         with chart:
             figure = rc.plots.confusion(rc.analysis.confusion(result))
-            _live.chart(key, Chart(figure, job.id), "380px", "True classes against the answers")
+            _live.chart(key, figure, 380, "True classes against the answers", job.id)
     first_rows = {name: values[:1000] for name, values in result.columns.items()}
-    table.dataframe(first_rows, hide_index=True, height=380)
+    rows.dataframe(first_rows, hide_index=True, height=380)
     _download(key, result)
 
 
@@ -92,17 +102,11 @@ def _download(key: str, result: rc.analysis.Backtest | rc.analysis.Classified) -
 
 @st.fragment
 def _write(job: Job) -> None:
-    st.markdown("**Let it write**")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        prompt = st.text_input("Start with", max_chars=500)
-        help = "0 always takes the likeliest character, 1 follows the odds, and more is wilder."
-        temperature = st.slider("Temperature", 0.0, 2.0, 0.8, 0.1, help=help)
-        help = "After each character, the temperature moves toward 1 by this share of the way."
-        anneal = st.select_slider("Annealing", (0.0, 0.003, 0.01, 0.03, 0.1), help=help, width=180)
-        st.session_state.draws = st.session_state.get("draws", 0) + st.button("Write again")
-    seed = st.session_state.draws
-    text = rc.analysis.generate(job.run, prompt, 300, temperature, seed, anneal=anneal)
-    st.code(text, language=None, wrap_lines=True)
+    writing.offer(partial(job.result, _generate))
+
+
+def _generate(run: rc.Run, wish: writing.Wish) -> str:
+    return wish.written_by(run)
 
 
 def _new_file(job: Job) -> None:
@@ -131,4 +135,5 @@ def _new_file(job: Job) -> None:
 def _predict_file(
     run: rc.Run, content: bytes, name: str, answers: tuple[tuple[str, Any], ...]
 ) -> rc.analysis.Backtest | rc.analysis.Classified:
-    return rc.analysis.predict_file(run, content, name=name, **dict(answers))
+    with READING.turn():
+        return rc.analysis.predict_file(run, content, name=name, **dict(answers))

@@ -10,6 +10,7 @@ from .._job import Job
 from .._train.choices import switch_source
 from .._train.lab import FILE, SAVED, Lab
 from .._train.link import is_fixed, is_hidden
+from .._turns import READING
 from .upload import USES, Upload, open_run
 
 
@@ -24,10 +25,12 @@ def offer_upload(lab: Lab) -> None:
         disabled=is_fixed("upload"),
         help="A table (CSV, xlsx, JSON, .npy), a text, or a run (.npz) that you downloaded here.",
     )
-    popover = st.popover("Or paste it", width="stretch", disabled=is_fixed("upload"))
-    with popover, st.form("paste", border=False):
+    # Not a popover, which Tab would skip.
+    with st.expander("Or paste it"), st.form("paste", border=False):
         st.text_area("Cells from a spreadsheet, or any text", key="pasted", height=200)
-        st.form_submit_button("Use this", on_click=_receive_pasted, args=(lab,))
+        st.form_submit_button(
+            "Use this", on_click=_receive_pasted, args=(lab,), disabled=is_fixed("upload")
+        )
 
 
 def choose_use(lab: Lab, upload: Upload) -> None:
@@ -88,7 +91,7 @@ def _receive(lab: Lab) -> None:
         _add(lab, file.name, file.getvalue())
         return
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        with READING.turn(quietly=True), warnings.catch_warnings(record=True) as caught:
             lab.saved = open_run(file.getvalue())
     except rc.FormatError as error:
         lab.notices.append(("That run could not be opened.", str(error)))

@@ -1,4 +1,4 @@
-"""The sidebar: which task, which setting to vary, and over how many seeds."""
+"""Which task, which setting to vary, and over how many seeds."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -51,13 +51,14 @@ def choose(lab: Lab) -> list[rc.training.Trial] | None:
     if begun:
         titles[_AS_TRAINED] = "My last run on the Train page"
     help = "To compare on your own data or settings, train once on the Train page first."
-    source = st.selectbox(
+    row = st.container(horizontal=True, vertical_alignment="bottom", key="experiment-design")
+    source = row.selectbox(
         "Task", titles, format_func=titles.__getitem__, help=help, **_kept("task")
     )
-    name = st.selectbox("Compare", _VARIED, format_func=LABELS.__getitem__, **_kept("setting"))
+    name = row.selectbox("Compare", _VARIED, format_func=LABELS.__getitem__, **_kept("setting"))
     rule = RULES[name]
     offered = list(rule.choices or _SUGGESTED.get(name, "false true").split())
-    texts = st.multiselect(
+    texts = row.multiselect(
         "Values",
         offered,
         _SUGGESTED.get(name, " ".join(offered)).split(),
@@ -66,7 +67,7 @@ def choose(lab: Lab) -> list[rc.training.Trial] | None:
         **_kept(name),
     )
     help = "Each seed starts from other weights and sees other batches."
-    seeds = st.slider("Seeds", 2, 10, 5, help=help, **_kept("seeds"))
+    seeds = row.slider("Seeds", 2, 10, 5, help=help, width=150, **_kept("seeds"))
     if source == _AS_TRAINED:
         run = max(begun, key=lambda job: job.id).run
         task, fixed = run.task, asdict(run.settings)
@@ -78,7 +79,7 @@ def choose(lab: Lab) -> list[rc.training.Trial] | None:
         fixed[other] = values[0]
         st.caption(f"So that it has an effect, every run gets `{other}={values[0]}`.")
     count = seeds * len(texts)
-    if not st.button(f"Train {count} runs", "experiment", type="primary", disabled=not count):
+    if not row.button(f"Train {count} runs", "experiment", type="primary", disabled=not count):
         return None
     if count > MOST_RUNS:
         raise rc.SettingsError(f"That is {count} runs, and the page's limit is {MOST_RUNS}.")

@@ -10,9 +10,8 @@ from rnncore.training import Trial
 
 from .. import _live
 from .._job import Job
-from .._live import Chart
 from .._pages import inspect
-from .._text import problem, score, score_name
+from .._text import problem, score, score_name, table
 
 
 def show(jobs: list[Job]) -> None:
@@ -34,13 +33,12 @@ def _results(jobs: list[Job], was_running: bool) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         st.markdown("**How they learned**")
-        chart = Chart(rc.plots.sweep_curves(summary), jobs[0].id)
-        _live.chart("curves", chart, "360px", "Validation loss over training, for each setting")
+        alt = "Validation loss over training, for each setting"
+        _live.chart("curves", rc.plots.sweep_curves(summary), 360, alt, jobs[0].id)
         st.caption("A line is the median seed. Its band runs from the best seed to the worst.")
     with right:
         st.markdown("**Where they ended**")
-        chart = Chart(rc.plots.sweep_scores(summary), jobs[0].id)
-        _live.chart("scores", chart, "360px", "Each seed's test score")
+        _live.chart("scores", rc.plots.sweep_scores(summary), 360, "Each seed's score", jobs[0].id)
         st.caption("Where two rows of dots overlap, one run of each could have told either story.")
     _table(summary)
     _offer_inspection(dict(zip(ended, trials, strict=True)))
@@ -64,12 +62,13 @@ def _progress(jobs: list[Job], running: bool) -> None:
 
 
 def _table(summary: Summary) -> None:
-    columns = {name: summary.columns[name] for name in ("settings", "runs", "diverged", "failed")}
+    columns = {"settings": summary.columns["settings"]}
     for name, baseline in summary.baselines.items():
         spreads = ([score(name, x) for x in group.spread(name)] for group in summary.groups)
         heading = f"test {score_name(name)} (baseline {score(name, baseline)})"
         columns[heading] = ["{} ({} to {})".format(*spread) for spread in spreads]
-    st.dataframe(columns, hide_index=True)
+    columns |= {name: summary.columns[name] for name in ("runs", "diverged", "failed")}
+    table(columns)
     st.caption("The median, and the range over the seeds. Diverged runs count too.")
     for group in summary.groups:
         for seed, error in group.failures.items():

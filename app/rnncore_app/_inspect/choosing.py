@@ -23,20 +23,29 @@ def built_in_tasks() -> dict[str, rc.data.Task]:
     return {name: rc.data.get_task(name) for name in rc.data.TASKS}
 
 
+def restore() -> None:
+    """A new tab opens on what the visitor was last looking at."""
+    if "inspect_newest" not in st.session_state:
+        network, st.session_state.inspect_newest = uploads.desk().showing or ("", -1)
+        preselect("network", network)
+
+
 def choose_network() -> Job | uploads.Upload:
     """A run made since the last visit is chosen, since it is what the student came to see."""
     state, jobs = st.session_state, runs.all_jobs() or [runs.example("flipflop")]
-    if state.get("inspect_newest", -1) < runs.newest_from_training():
+    if state.inspect_newest < runs.newest_from_training():
         state.inspect_newest = runs.newest_from_training()
         preselect("network", f"run {state.inspect_newest}")
     sources: dict[str, Job | uploads.Upload] = {f"run {job.id}": job for job in jobs}
-    sources |= {f"file {upload.id}": upload for upload in uploads.networks()}
+    sources |= {f"file {upload.id}": upload for upload in uploads.desk().networks}
     labels: dict[str, str] = {}
     for name, source in reversed(sources.items()):
         label = runs.label(source) if isinstance(source, Job) else source.name
         copies = sum(other.startswith(label) for other in labels.values())
         labels[name] = label + f" ({copies + 1})" * bool(copies)
-    return sources[select("Network", "network", dict(reversed(labels.items())))]
+    chosen = select("Network", "network", dict(reversed(labels.items())))
+    uploads.desk().showing = chosen, state.inspect_newest
+    return sources[chosen]
 
 
 def offer_examples() -> None:
@@ -75,7 +84,7 @@ def choose_specimen(source: Job | uploads.Upload) -> tuple[rc.analysis.Specimen,
         if (network := source.opened()) is None:
             return None
         rnn = network.rnn
-        if (driven := _choose_data(source.id, network)) is None:
+        if (driven := _choose_data(source, network)) is None:
             return None
         origin, data = (source.id, driven[0]), driven[1]  # type: ignore[assignment]
     with st.sidebar:
@@ -142,7 +151,7 @@ def _choose_snapshot(job: Job) -> int:
     )
 
 
-def _choose_data(upload: int, network: rc.formats.Network) -> tuple[object, Any] | None:
+def _choose_data(upload: uploads.Upload, network: rc.formats.Network) -> tuple[object, Any] | None:
     rnn, outputs = network.rnn, network.head.out_features if network.head else None
     tasks = {name: t for name, t in built_in_tasks().items() if t.input_size == rnn.input_size}
     fitting = {name: t for name, t in tasks.items() if outputs in (None, t.output_size)} or tasks
@@ -150,5 +159,6 @@ def _choose_data(upload: int, network: rc.formats.Network) -> tuple[object, Any]
     choices |= {name: task.title for name, task in fitting.items()}
     with st.sidebar:
         hint = "Tasks are listed if their sizes fit. A file does not say what it was trained on."
-        choice = select("Drive it with", f"data-{upload}", choices, help=hint)
+        choice = select("Drive it with", f"data-{upload.id}", choices, upload.driven_by, help=hint)
+    upload.driven_by = choice
     return uploads.own_sequences(rnn) if choice == _OWN else (choice, fitting.get(choice))

@@ -6,10 +6,11 @@ import rnncore as rc
 from rnncore.plots._style import visible
 
 from .._job import Job
+from .._text import explained
 from . import runs
 from .choosing import report_training
 from .scope import Scope, remembered
-from .widgets import draw, explained, heading, kept, select, switch
+from .widgets import draw, heading, kept, select, switch
 
 PYTHON = """runs = [rc.train(run.task, cell=cell, seed=0) for cell in ("rnn", "gru", "lstm")]
 rc.plots.gradient_flow(*map(rc.analysis.gradient_history, runs)).show()
@@ -59,6 +60,7 @@ def _history(
     return remembered(
         ("history", job.id, job.run.kept_step, time, layer, direction),
         lambda: rc.analysis.gradient_history(job.run, time, layer=layer, direction=direction),
+        slow=True,
     )
 
 

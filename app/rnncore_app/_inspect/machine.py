@@ -26,6 +26,7 @@ def show(scope: Scope) -> None:
             machine = remembered(
                 ("machine", job.id, specimen.step),
                 lambda: rc.analysis.automaton(job.run, step=specimen.step),
+                slow=True,
             )
     except rc.analysis.NotApplicable as reason:
         _offer_grammar(str(reason))
@@ -39,8 +40,7 @@ def show(scope: Scope) -> None:
     )
     st.code(f"{read}▏{unread}", language=None, wrap_lines=True)
     figure = rc.plots.automaton(machine, symbols, scope.time)
-    height, figure.layout.height = figure.layout.height or 400, None
-    draw("machine", figure, int(height), "The automaton's state diagram", scope.identity)
+    draw("machine", figure, None, "The automaton's state diagram", scope.identity)
     st.caption(
         "Each circle is something that the network remembers, and each arrow a symbol that it "
         "reads. Move the time step to walk the string through it. It was built only by asking the "

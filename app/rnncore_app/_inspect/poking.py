@@ -8,9 +8,10 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis._microscope.driving import MOST_STEPS
 
-from .._text import score, score_name
+from .._data import writing
+from .._text import explained, score, score_name
 from .scope import Scope, remembered
-from .widgets import draw, explained, heading, kept, key, named, select
+from .widgets import draw, heading, kept, key, named, select
 
 PYTHON = """result = rc.analysis.poke(run, nudge={"h[0]": 1.0}, time=10, silence=[2])
 print(result.before.scores, result.after.scores)
@@ -40,7 +41,7 @@ def show(scope: Scope) -> None:
         moment = {"sequence": scope.sequence, "time": min(scope.time, max(len(inputs) - 1, 0))}
         result = rc.analysis.poke(specimen, inputs=inputs, nudge=nudge, silence=silence, **moment)
         _scores(scope, result, silence)
-        outputs, states = st.columns([8, 7])
+        outputs, states = st.columns([2, 1] if specimen.symbolic else [8, 7])
         with outputs:
             height, alt = "max(420px, 100vh - 370px)", "Outputs before and after the change"
             draw("poke", rc.plots.poke(result), height, alt, (name, scope.sequence))
@@ -123,18 +124,8 @@ def _changes(before: dict[str, float], after: dict[str, float]) -> str:
 
 
 def _write(scope: Scope, task: rc.data.Text) -> None:
-    heading("Let it write")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        prompt = st.text_input("Start with", max_chars=200, **kept("prompt", "def "))
-        hint = "At 0 it always takes the likeliest character. Above 1 it takes wild chances."
-        temperature = st.slider("Temperature", 0.0, 2.0, step=0.1, help=hint, **kept("heat", 0.8))
-        seed = st.session_state.setdefault("inspect_seed", 0) + st.button("Write again")
-    st.session_state.inspect_seed = seed
     model = rc.training.Model(scope.specimen.rnn, scope.specimen.head)  # type: ignore[arg-type]
-    with explained():
-        text = remembered(
-            (scope.identity, "write", prompt, temperature, seed),
-            lambda: rc.analysis.generate(model, prompt, 400, temperature, seed, task=task),
-        )
-        st.code(text, language=None, wrap_lines=True)
-        st.caption("Each character is drawn from the untouched network's odds, then fed back in.")
+    writing.offer(
+        lambda wish: remembered((scope.identity, wish), lambda: wish.written_by(model, task))
+    )
+    st.caption("The changes above do not affect its writing.")

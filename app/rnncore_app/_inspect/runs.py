@@ -92,4 +92,4 @@ def _find(run: rc.Run, cell: str) -> Job | None:
 
 
 def _own() -> list[Job]:
-    return current_lab().groups.setdefault("inspect", [])
+    return current_lab().group("inspect", list[Job])

@@ -1,6 +1,7 @@
 """What every view shares: the specimen, the sequence and time step, and earlier results."""
 
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,10 +10,12 @@ import streamlit as st
 import rnncore as rc
 
 from .._job import Job
+from .._turns import ANALYSING
 
 T = TypeVar("T")
 
 _MOST_RESULTS = 24
+_SLOW = (rc.analysis.fixed_points, rc.analysis.lyapunov)  # the others take hundredths of a second
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,18 @@ class Scope:
     def analyse(self, analysis: Callable[..., T], *arguments: Hashable, **options: Hashable) -> T:
         """`analysis(specimen, ...)`, computed once however often the page reruns."""
         call = (self.identity, analysis, arguments, *options.items())
-        return remembered(call, lambda: analysis(self.specimen, *arguments, **options))
+        return remembered(
+            call, lambda: analysis(self.specimen, *arguments, **options), analysis in _SLOW
+        )
 
 
-def remembered(key: Hashable, compute: Callable[[], T]) -> T:
-    """Kept for this visitor alone. The result that was used longest ago makes room."""
+def remembered(key: Hashable, compute: Callable[[], T], slow: bool = False) -> T:
+    """Kept for this tab alone. The result that was used longest ago makes room."""
     results: dict[Hashable, Any] = st.session_state.setdefault("inspect_results", {})
-    results[key] = results.pop(key) if key in results else compute()
+    if key not in results:
+        with ANALYSING.turn() if slow else nullcontext():
+            results[key] = compute()
+    results[key] = results.pop(key)
     if len(results) > _MOST_RESULTS:
         del results[next(iter(results))]
     return results[key]

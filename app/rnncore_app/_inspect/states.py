@@ -7,8 +7,9 @@ import streamlit as st
 import rnncore as rc
 from rnncore.plots._style import visible
 
+from .._text import explained
 from .scope import Scope, remembered
-from .widgets import draw, explained, heading, kept, named, select, switch
+from .widgets import draw, heading, kept, named, select, switch
 
 PYTHON = """space = rc.analysis.state_space(run, dims=2)
 points = rc.analysis.fixed_points(run)

@@ -4,8 +4,9 @@ import streamlit as st
 
 import rnncore as rc
 
+from .._text import explained
 from .scope import Scope
-from .widgets import draw, explained, kept, named, select, switch
+from .widgets import draw, kept, named, select, switch
 
 PYTHON = """seen = rc.analysis.activity(run)
 rc.plots.heat_maps(seen).show()

@@ -15,7 +15,11 @@ import rnncore as rc
 from rnncore.formats._archive import kind_of
 
 from .._data.upload import open_run
+from .._queue.line import Full
+from .._serving import recognise
 from .._text import problem
+from .._train.lab import current_lab
+from .._turns import READING
 from . import runs
 from .widgets import key, named, preselect
 
@@ -33,15 +37,21 @@ class Upload:
     id: int = field(default_factory=_ids.__next__)
     answers: dict[str, Any] = field(default_factory=dict)
     result: Any = None
+    driven_by: str | None = None  # for weights, what was last chosen
+
+    def read(self) -> Any:
+        """What the file holds, or the error that says why not."""
+        if self.result is None:
+            with READING.turn():
+                try:
+                    self.result = self.reader(self.content, name=self.name, **self.answers)
+                except (rc.FormatError, rc.DataError) as error:
+                    self.result = error
+        return self.result
 
     def opened(self) -> Any:
         """What the file holds, or None after asking about it or saying what is wrong."""
-        if self.result is None:
-            try:
-                self.result = self.reader(self.content, name=self.name, **self.answers)
-            except (rc.FormatError, rc.DataError) as error:
-                self.result = error
-        if isinstance(self.result, rc.AmbiguousData | rc.formats.AmbiguousFormat):
+        if isinstance(self.read(), rc.AmbiguousData | rc.formats.AmbiguousFormat):
             self._ask(self.result)
         elif isinstance(self.result, Exception):
             problem("That file could not be read.", self.result)
@@ -57,8 +67,29 @@ class Upload:
             st.rerun()
 
 
-def networks() -> list[Upload]:
-    return st.session_state.setdefault("inspect_networks", [])
+@dataclass
+class Desk:
+    """What a visitor has brought here and was looking at. Their lab holds it, through reloads."""
+
+    networks: list[Upload] = field(default_factory=list)  # the newest first
+    sequences: Upload | None = None
+    showing: tuple[str, int] | None = None  # the network, and the Train page's newest run by then
+
+
+def desk() -> Desk:
+    return current_lab().group("inspect desk", Desk)
+
+
+def take_in() -> None:
+    """Say why a file was refused, and list a saved run among the runs."""
+    if refusal := st.session_state.pop("inspect_refusal", None):
+        problem("That file was not added.", refusal)
+    here = desk()
+    for upload in here.networks:
+        if upload.reader is _read_run and isinstance(run := upload.read(), rc.Run):
+            job = runs.add(run)
+            here.networks = [other for other in here.networks if other is not upload]
+            preselect("network", f"run {job.id}")
 
 
 def offer_network() -> None:
@@ -80,7 +111,7 @@ def own_sequences(rnn: Any) -> tuple[object, Any] | None:
             on_change=_receive_sequences,
             help="A table with a row for each step, or a .npy array with one or many sequences.",
         )
-    upload: Upload | None = st.session_state.get("inspect_sequences")
+    upload = desk().sequences
     if upload is None:
         st.info(f"Upload sequences in the sidebar, with {rnn.input_size} numbers for each step.")
         return None
@@ -109,31 +140,32 @@ def own_sequences(rnn: Any) -> tuple[object, Any] | None:
 
 
 def _receive_network() -> None:
-    state = st.session_state
-    if (file := state[key("upload")]) is None:
+    if (file := st.session_state[key("upload")]) is None or not _has_room():
         return
-    content = file.getvalue()
-    if kind_of(io.BytesIO(content)) == "run":  # type: ignore[arg-type]
-        upload = Upload(file.name, content, _read_run)
-        try:
-            preselect("network", f"run {runs.add(_read_run(content)).id}")
-            return
-        except rc.FormatError as error:
-            upload.result = error
-    else:
-        upload = Upload(file.name, content, rc.formats.load_network)
-    usable = [old for old in networks() if not isinstance(old.result, Exception)]
-    networks()[:] = [upload, *usable][:_MOST_NETWORKS]
+    content, here = file.getvalue(), desk()
+    is_run = kind_of(io.BytesIO(content)) == "run"  # type: ignore[arg-type]
+    upload = Upload(file.name, content, _read_run if is_run else rc.formats.load_network)
+    usable = [old for old in here.networks if not isinstance(old.result, Exception)]
+    here.networks = [upload, *usable][: _MOST_NETWORKS + is_run]  # a run soon leaves this list
     preselect("network", f"file {upload.id}")
 
 
 def _receive_sequences() -> None:
-    if file := st.session_state[key("sequences")]:
+    if (file := st.session_state[key("sequences")]) and _has_room():
         reader = _read_array if file.name.lower().endswith(".npy") else rc.data.read_table
-        st.session_state.inspect_sequences = Upload(file.name, file.getvalue(), reader)
+        desk().sequences = Upload(file.name, file.getvalue(), reader)
 
 
-def _read_run(content: bytes) -> rc.Run:
+def _has_room() -> bool:
+    try:
+        recognise().require_room()
+    except Full as reason:
+        st.session_state.inspect_refusal = str(reason)
+        return False
+    return True
+
+
+def _read_run(content: bytes, name: str) -> rc.Run:
     with warnings.catch_warnings():  # about back ends, and the microscope needs none of them
         warnings.simplefilter("ignore")
         return open_run(content)

@@ -1,16 +1,12 @@
-"""Controls that keep their values, and figures that say how to read them or why there is none."""
+"""Controls that keep their values, and figures that say how to read them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
 
-import rnncore as rc
-
 from .. import _live
-from .._text import problem
 
 T = TypeVar("T")
 
@@ -44,7 +40,7 @@ def preselect(name: str, option: object) -> None:
 def switch(label: str, name: str, options: Mapping[T, str], **more: Any) -> T:
     """A row of buttons. Their labels are Markdown, so they must be ours."""
     state = kept(name, next(iter(options)), options.__contains__)
-    shown = state | {"format_func": options.__getitem__, "required": True}
+    shown = state | {"format_func": options.__getitem__, "required": True, "wrap": True}
     return st.segmented_control(label, list(options), **shown, **more)
 
 
@@ -52,25 +48,15 @@ def named(names: Iterable[str]) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def draw(name: str, figure: go.Figure, height: int | str, alt: str, view: object = "") -> None:
+def draw(
+    name: str, figure: go.Figure, height: int | str | None, alt: str, view: object = ""
+) -> None:
     """A figure and its sentence. The student's zoom lasts until `view` changes."""
     with st.container(gap="xxsmall"):
-        size = f"{height}px" if isinstance(height, int) else height
-        _live.chart(key(f"chart-{name}"), _live.Chart(figure, view), size, alt)
+        _live.chart(key(f"chart-{name}"), figure, height, alt, view)
         if figure.layout.meta:
             st.caption(figure.layout.meta)
 
 
 def heading(text: str) -> None:
     st.markdown(f"**{text}**")
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Around an analysis that may not apply: the page says why, and goes on."""
-    try:
-        yield
-    except rc.analysis.NotApplicable as reason:
-        st.info(str(reason), icon=":material/info:")
-    except (rc.DataError, rc.SettingsError) as error:
-        problem("That cannot be used.", error)

@@ -1,6 +1,7 @@
 """A lesson's runs. Only this module knows about jobs and the Train page's lab."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -69,10 +70,6 @@ class Trial:
         for job in self._jobs.values():
             job.pause(patience=0)
 
-    def hand_to_inspect(self, name: str) -> None:
-        """Inspect opens on the lab's newest job."""
-        current_lab().keep("lesson", Job(self._jobs[name].run))
-
     def _advance(self) -> bool:
         """Start the next run if its turn has come. Returns whether any is still to finish."""
         for job in self._jobs.values():
@@ -97,6 +94,18 @@ class Trial:
             elif job.starting:
                 state = "getting ready, which takes a few seconds the first time"
             st.progress(min(step / steps, 1.0), f"{as_label(name)}: {state}")
+
+
+@dataclass
+class Progress:
+    """By lesson. The visitor's lab holds it, so that it outlasts a reload."""
+
+    predictions: dict[str, str | None] = field(default_factory=dict)
+    attempts: dict[str, int] = field(default_factory=dict)
+
+
+def progress() -> Progress:
+    return current_lab().group("lesson progress", Progress)
 
 
 def trial_of(lesson: Lesson, attempt: int) -> Trial:

@@ -5,23 +5,23 @@ import streamlit as st
 import rnncore as rc
 
 from .._pages import inspect
-from .._text import as_label, problem
+from .._text import as_label, explained, problem
 from . import runs
 from .lesson import Lesson
-from .views import VIEWS, explained
+from .views import VIEWS
 
 PROSE = 760  # pixels: a line that is comfortable to read
 
 
 def prediction(name: str, lesson: Lesson) -> str | None:
     """What the student committed to. It lapses if the teacher rewrites that choice."""
-    choice = st.session_state.setdefault("lesson_predictions", {}).get(name)
+    choice = runs.progress().predictions.get(name)
     return choice if choice in lesson.choices else None
 
 
 def teach(name: str, lesson: Lesson, file: str) -> bool:
     """Returns whether the outcome is on the page."""
-    attempt = st.session_state.setdefault("lesson_attempts", {}).get(name, 0)
+    attempt = runs.progress().attempts.get(name, 0)
     with st.container(width=PROSE):
         st.header(as_label(lesson.title), anchor=False)
         st.markdown(lesson.introduction)
@@ -73,7 +73,7 @@ def _ask(name: str, lesson: Lesson) -> str | None:
             st.button(
                 "Commit, and run the experiment",
                 "lesson_commit",
-                on_click=st.session_state.lesson_predictions.update,
+                on_click=runs.progress().predictions.update,
                 args=({name: picked},),
                 type="primary",
                 icon=":material/play_arrow:",
@@ -88,7 +88,7 @@ def _offer_another_seed(name: str, trial: runs.Trial, attempt: int) -> None:
         st.caption(f"Computed live, from seed {', '.join(seeds)}. Was it luck?", width="content")
         st.button(
             "Try another seed",
-            on_click=st.session_state.lesson_attempts.update,
+            on_click=runs.progress().attempts.update,
             args=({name: attempt + 1},),
             icon=":material/casino:",
             size="small",
@@ -109,8 +109,7 @@ def _compare(chosen: str, lesson: Lesson) -> None:
 def _offer_inspect(trial: runs.Trial) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.caption("Look inside, on the Inspect page:", width="content")
-        for k, name in enumerate(trial.runs):
+        for k, (name, run) in enumerate(trial.runs.items()):
             look = {"icon": ":material/biotech:", "size": "small"}
             if st.button(as_label(name), f"lesson-inspect-{k}", **look):  # type: ignore[arg-type]
-                trial.hand_to_inspect(name)
-                st.switch_page(st.Page(inspect.show, url_path="inspect"))
+                inspect.open_on(run)

@@ -1,7 +1,6 @@
 """The ways to show an outcome, which a lesson picks by name. Each is computed from its runs."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -9,9 +8,11 @@ import plotly.graph_objects as go
 import streamlit as st
 
 import rnncore as rc
+from rnncore.plots._style import log_scale
 
 from .. import _live
-from .._text import as_label, score, score_name
+from .._text import as_label, explained, score, score_name
+from .._turns import ANALYSING
 
 T = TypeVar("T")
 Picture = tuple[go.Figure, str]  # and a sentence about it
@@ -69,7 +70,7 @@ def _loss(outcome: Outcome) -> None:
     figures = {name: rc.plots.loss(run) for name, run in outcome.runs.items()}
     lows, highs = zip(*(figure.layout.yaxis.range for figure in figures.values()), strict=True)
     for figure in figures.values():  # one scale, or the curves could not be compared
-        figure.update_yaxes(range=[min(lows), max(highs)], dtick=(max(highs) - min(lows)) // 5 + 1)
+        figure.update_yaxes(log_scale(min(lows), max(highs)))
     said = {name: run.message * (run.status == "diverged") for name, run in outcome.runs.items()}
     _side_by_side("loss", outcome, lambda name: (figures[name], said[name]), 270, "The loss")
 
@@ -97,13 +98,10 @@ def _untrained_flow(run: rc.Run) -> rc.analysis.GradientFlow:
 
 def _states(run: rc.Run) -> Picture:
     specimen = rc.analysis.Specimen(run)
-    points = rc.analysis.fixed_points(specimen)
+    with ANALYSING.turn():
+        points = rc.analysis.fixed_points(specimen)
     space = rc.analysis.state_space(specimen)
-    figure = rc.plots.state_space(space, points, slow=False)
-    # Half a page has no room for a legend at the side.
-    below = {"orientation": "h", "x": 0, "xanchor": "left", "y": 0, "yanchor": "bottom"}
-    figure.update_layout(legend=below | {"yref": "container"}, margin={"r": 12, "b": 100})
-    return figure, points.summary
+    return rc.plots.state_space(space, points, slow=False), points.summary
 
 
 def _predictions(run: rc.Run) -> Picture:
@@ -111,13 +109,14 @@ def _predictions(run: rc.Run) -> Picture:
 
 
 def _automaton(run: rc.Run) -> Picture:
-    machine = rc.analysis.automaton(run)
-    return rc.plots.automaton(machine).update_layout(height=None), machine.summary
+    with ANALYSING.turn():
+        machine = rc.analysis.automaton(run)
+    return rc.plots.automaton(machine), machine.summary
 
 
 def _verdict(run: rc.Run) -> Picture:
     evaluation = rc.analysis.evaluate(run)
-    return rc.plots.verdict(evaluation).update_layout(height=None), evaluation.verdict
+    return rc.plots.verdict(evaluation), evaluation.verdict
 
 
 def _forecast(run: rc.Run) -> Picture:
@@ -145,18 +144,9 @@ def _side_by_side(
 
 def _draw(key: str, picture: Picture, height: int, alt: str) -> None:
     figure, sentence = picture
-    _live.chart(f"lesson-{key}", _live.Chart(figure, alt), f"{height}px", alt)
+    _live.chart(f"lesson-{key}", figure, height, alt, alt)
     if sentence:
         st.caption(as_label(sentence))
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """A lesson may ask for a view that its task does not have."""
-    try:
-        yield
-    except rc.analysis.NotApplicable as reason:
-        st.info(as_label(str(reason)), icon=":material/info:")
 
 
 VIEWS: dict[str, Callable[[Outcome], None]] = {
@@ -169,5 +159,5 @@ VIEWS: dict[str, Callable[[Outcome], None]] = {
     "untrained_gradients": _gradients("untrained", _untrained_flow),
     "automaton": _each(_automaton, 340, "The automaton inside the network"),
     "verdict": _each(_verdict, 260, "The network's advantage over each baseline"),
-    "forecast": _each(_forecast, 300, "The series, its test predictions and the forecast"),
+    "forecast": _each(_forecast, 340, "The series, its test predictions and the forecast"),
 }

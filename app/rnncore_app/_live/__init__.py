@@ -50,11 +50,14 @@ def feed(
     return _mount(key, {"updates": updates, "look": look, "announce": announce, **pace})
 
 
-def chart(name: str, content: Chart, height: str, alt: str) -> None:
-    """A chart that changes only when the page reruns."""
+def chart(
+    name: str, figure: go.Figure, height: int | str | None, alt: str, view: object = ""
+) -> None:
+    """A chart that changes only when the page reruns. Without a `height` it has the figure's."""
+    height = height or figure.layout.height
     with st.container(gap=None):
-        place(name, height, alt)
-        feed(f"{name}-feed", {name: content})
+        place(name, height if isinstance(height, str) else f"{height}px", alt)
+        feed(f"{name}-feed", {name: Chart(figure, view)})
 
 
 def _mount(key: str, data: Mapping[str, object]) -> bool:
@@ -64,7 +67,7 @@ def _mount(key: str, data: Mapping[str, object]) -> bool:
 
 @cache
 def _script() -> str:
-    parts = (Path(__file__).with_name(name) for name in ("chart.js", "feed.js"))
+    parts = (Path(__file__).with_name(name) for name in ("fit.js", "chart.js", "feed.js"))
     return "\n".join(part.read_text("utf-8") for part in parts)
 
 

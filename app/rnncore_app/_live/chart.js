@@ -27,12 +27,34 @@ function asColor(hex) {
   return new RegExp(`(?<=color":"|color:|\\d,")${hex}`, "g");
 }
 
+// Where a key takes the camera: round the upright axis, up or down, and nearer or further.
+const MOVES = {
+  ArrowLeft: [0.2, 0, 1],
+  ArrowRight: [-0.2, 0, 1],
+  ArrowUp: [0, -0.15, 1],
+  ArrowDown: [0, 0.15, 1],
+  "+": [0, 0, 0.85],
+  "-": [0, 0, 1 / 0.85],
+};
+
+function moved({ x, y, z }, [round, up, scale]) {
+  const distance = scale * Math.hypot(x, y, z);
+  const bearing = Math.atan2(y, x) + round;
+  const rise = Math.max(-1.5, Math.min(Math.atan2(z, Math.hypot(x, y)) + up, 1.5));
+  const level = distance * Math.cos(rise);
+  return { x: level * Math.cos(bearing), y: level * Math.sin(bearing), z: distance * Math.sin(rise) };
+}
+
 class Chart {
   constructor() {
     this.element = Object.assign(document.createElement("div"), { className: "rnn-lab-chart" });
     this.element.setAttribute("role", "figure");
     // Its own layout and layer, so that redrawing it leaves the rest of the page alone.
     Object.assign(this.element.style, { contain: "strict", willChange: "transform" });
+    this.element.addEventListener("keydown", (event) => this.turn(event));
+    this.frame = document.createElement("div"); // scrolls, if the chart cannot be made to fit
+    this.frame.style.overflow = "auto hidden";
+    this.frame.append(this.element);
 
     // A redraw during a drag would snatch the camera from the student's hand.
     this.listeners = new AbortController();
@@ -41,10 +63,11 @@ class Chart {
     for (const event of ["pointerup", "pointercancel"]) {
       window.addEventListener(event, () => this.release(), options);
     }
-    this.resizes = new ResizeObserver(() => {
-      if (this.element.layout && this.element.offsetWidth) this.Plotly.Plots.resize(this.element);
+    this.resizes = new ResizeObserver(([{ contentRect: box }]) => {
+      this.size = box.width ? [Math.floor(box.width), Math.floor(box.height)] : null; // hidden
+      this.drawNewest();
     });
-    this.resizes.observe(this.element);
+    this.resizes.observe(this.frame);
   }
 
   placed({ height, alt }) {
@@ -63,6 +86,19 @@ class Chart {
     return this.drawNewest();
   }
 
+  turn(event) {
+    const move = MOVES[event.key];
+    if (!move || !this.liveCamera() || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    const camera = this.liveCamera();
+    this.Plotly.relayout(this.element, { "scene.camera": { ...camera, eye: moved(camera.eye, move) } });
+  }
+
+  // The scene's own camera is the only one that is current after every kind of drag and zoom.
+  liveCamera() {
+    return this.element._fullLayout?.scene?._scene?.getCamera();
+  }
+
   release() {
     if (!this.held) return;
     this.held = false;
@@ -74,14 +110,14 @@ class Chart {
     this.drawing = true;
     try {
       this.Plotly ??= await loadPlotly(this.newest.look.library);
-      while (!this.held && !this.closed && this.drawn !== this.signature()) await this.draw();
+      while (!this.held && this.size && this.drawn !== this.signature()) await this.draw();
     } finally {
       this.drawing = false;
     }
   }
 
   signature() {
-    return this.theme.ink + this.newest.view + this.newest.figure;
+    return this.theme.ink + this.size + this.newest.view + this.newest.figure;
   }
 
   async draw() {
@@ -92,15 +128,23 @@ class Chart {
         .replace(asColor(newest.look.ink), theme.ink)
         .replace(asColor(newest.look.grid), theme.grid),
     );
-    // The scene's own camera is the only one that is current after every kind of drag and zoom.
-    this.camera = this.element._fullLayout?.scene?._scene?.getCamera() ?? this.camera;
-    if (layout.scene && this.camera) layout.scene.camera = this.camera;
+    const [width, height] = [Math.max(this.size[0], leastWidth({ data, layout })), this.size[1]];
     Object.assign(layout, {
+      width,
+      height,
       uirevision: `view ${newest.view}`,
       paper_bgcolor: theme.page,
       plot_bgcolor: theme.page,
       font: { ...layout.font, family: theme.font },
     });
+    fit({ data, layout }, width, height);
+    this.element.style.minWidth = width > this.size[0] ? `${width}px` : "";
+    this.camera = this.liveCamera() ?? this.camera;
+    if (layout.scene && this.camera) layout.scene.camera = this.camera;
+    if (layout.scene) this.element.tabIndex = 0;
+    else this.element.removeAttribute("tabindex");
+    // A finger on a flat chart must scroll the page, which on a phone is mostly charts.
+    if (!layout.scene && matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
     await this.Plotly.react(this.element, data, layout, {
       displayModeBar: false,
       showTips: false,
@@ -110,7 +154,7 @@ class Chart {
   }
 
   close() {
-    this.closed = true;
+    this.size = null;
     this.listeners.abort();
     this.resizes.disconnect();
     this.Plotly?.purge(this.element); // browsers allow only a few WebGL contexts

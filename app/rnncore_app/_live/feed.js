@@ -1,18 +1,18 @@
 // The component: a place, or a feed that fills places. Streamlit calls the default export again
-// whenever its data or the theme changes. Chart comes from chart.js, which is joined to this file.
+// whenever its data or the theme changes. chart.js and fit.js are joined to this file.
 
 class Words {
-  element = Object.assign(document.createElement("div"), { className: "rnn-lab-words" });
+  frame = Object.assign(document.createElement("div"), { className: "rnn-lab-words" });
 
   placed({ height }) {
-    Object.assign(this.element.style, { minHeight: height, whiteSpace: "pre-line" });
+    Object.assign(this.frame.style, { minHeight: height, whiteSpace: "pre-line" });
   }
 
   show({ text }) {
     const parts = text.split("**").map((textContent, k) =>
       Object.assign(document.createElement(k % 2 ? "strong" : "span"), { textContent }),
     );
-    this.element.replaceChildren(...parts);
+    this.frame.replaceChildren(...parts);
   }
 
   close() {}
@@ -27,12 +27,12 @@ function named(name, Kind) {
 
 function mountPlace({ data, parentElement }) {
   const place = named(data.name, data.alt ? Chart : Words);
-  if (place.element.parentNode !== parentElement) parentElement.append(place.element);
+  if (place.frame.parentNode !== parentElement) parentElement.append(place.frame);
   place.placed(data);
   // Streamlit may unmount a component and mount it again at once. The place outlives that.
   return () =>
     setTimeout(() => {
-      if (place.element.isConnected || window.rnnLabPlaces.get(data.name) !== place) return;
+      if (place.frame.isConnected || window.rnnLabPlaces.get(data.name) !== place) return;
       window.rnnLabPlaces.delete(data.name);
       place.close();
     }, 2000);

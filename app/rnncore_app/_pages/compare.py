@@ -38,7 +38,7 @@ def show() -> None:
                 st.markdown(prose)
                 draw(comparison)
     for column, (title, text) in zip(st.columns(3, gap="large"), explanations.WHY, strict=True):
-        column.markdown(f"##### {title}\n{text}")
+        column.markdown(f"**{title}**\n\n{text}")
 
 
 def _say_what_ran(comparison: Comparison | None) -> None:
@@ -69,9 +69,9 @@ def _verdicts(comparison: Comparison) -> None:
     rows = [
         {
             "Back end and precision": outcome.label,
+            "Verdict": _BADGES[outcome.verdict],
             **{kind.capitalize(): f"{error:.0e}" for kind, error in outcome.errors.items()},
             "Tolerance": f"{outcome.tolerance:.0e}",
-            "Verdict": _BADGES[outcome.verdict],
         }
         for outcome in comparison.outcomes
     ]
@@ -80,7 +80,7 @@ def _verdicts(comparison: Comparison) -> None:
 
 
 def _chart(comparison: Comparison, figure: go.Figure, alt: str, height: int = 380) -> None:
-    _live.chart(alt.replace(" ", "-"), _live.Chart(figure, id(comparison)), f"{height}px", alt)
+    _live.chart(alt.replace(" ", "-"), figure, height, alt, id(comparison))
 
 
 def _over_time(comparison: Comparison) -> None:

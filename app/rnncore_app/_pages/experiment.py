@@ -14,10 +14,12 @@ def show() -> None:
     st.set_page_config(page_title="Experiments · RNN Lab")
     lab = current_lab()
     st.subheader("One run proves little", anchor=False)
+    st.markdown(
+        "Two runs that differ only in their random seed can end far apart. So before you believe "
+        "that one cell or setting is better, train each several times."
+    )
     try:
-        with st.sidebar:
-            st.header("RNN Lab", anchor=False)
-            trials = design.choose(lab)
+        trials = design.choose(lab)
     except rc.SettingsError as error:
         problem("That experiment cannot be run.", error)
         trials = None
@@ -32,11 +34,4 @@ def show() -> None:
         st.text(f"{jobs[0].run.task.title}. A new experiment replaces this one.")
         outcome.show(jobs)
     else:
-        st.markdown(
-            "Two runs that differ only in their random seed can end far apart. So before you "
-            "believe that one cell or setting is better, train each several times."
-        )
-        st.info(
-            "Choose what to compare in the sidebar, and press **Train**. A classic: the adding "
-            "problem, with each cell. From Python it is `rc.sweep`."
-        )
+        st.info("A classic: the adding problem, with each cell. From Python it is `rc.sweep`.")

@@ -5,10 +5,10 @@ import streamlit as st
 import rnncore as rc
 
 from .._inspect import choosing, gradients, machine, poking, runs, states, units, uploads
-from .._inspect.widgets import explained, key, switch
+from .._inspect.widgets import key, switch
 from .._job import Job
 from .._look import hold_still
-from .._text import problem
+from .._text import explained, problem
 from .._train.lab import current_lab
 
 _VIEWS = {
@@ -25,7 +25,9 @@ def show() -> None:
     st.set_page_config(page_title="Inspect · RNN Lab")
     messages = st.container(gap="xsmall")  # one place, so that what follows keeps its camera
     with messages:
+        choosing.restore()
         _read_url()
+        uploads.take_in()
     with st.sidebar:
         st.header("Under the microscope", anchor=False)
         source = choosing.choose_network()
@@ -99,6 +101,8 @@ def _report(job: Job) -> None:
 
 def _describe(specimen: rc.analysis.Specimen, source: Job | uploads.Upload) -> None:
     notes = specimen.notes
+    with st.container(key="sidebar-echo"):
+        st.text(runs.label(source) if isinstance(source, Job) else source.name)
     if isinstance(source, uploads.Upload):
         readout = "its readout" if specimen.head else "no readout"
         st.text(f"{specimen.rnn!r} with {readout}, driven by {specimen.driven_by}.")

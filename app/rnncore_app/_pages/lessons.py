@@ -8,7 +8,6 @@ from .._text import as_label, problem
 
 _STYLE = """<style>
 .st-key-lesson-page :is(.stMarkdown, .stAlert) :is(p, li) { line-height: 1.65; }
-.st-key-lesson-page .katex-display { overflow: auto hidden; }
 </style>"""
 
 

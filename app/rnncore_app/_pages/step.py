@@ -32,8 +32,8 @@ def show() -> None:
         _switch("Cell", "step_cell", CELLS)
     diagram, explanation = st.container(gap=None), st.container(border=True, key="step-equation")
     st.markdown(
-        "**Change the numbers.** Double-click one. Try small recurrent weights with a target at "
-        "the last step only, and see how much gradient reaches step 1."
+        "**Change the numbers.** Double-click one, or press Enter on it. Try small recurrent "
+        "weights with a target at the last step only, and see how much gradient reaches step 1."
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         _switch("Which steps have a target", "step_loss", LOSSES)
@@ -75,9 +75,8 @@ def _draw(walk: rc.analysis.Walkthrough, index: int) -> None:
     alt = f"The unrolled network. {moving.where(equation)}: {equation.title}"
     for name, close_up in (("whole", False), ("close-up", True)):
         figure = rc.plots.walkthrough(walk, index, close_up=close_up)
-        height, figure.layout.height = figure.layout.height, None
         with st.container(key=f"step-{name}"):
-            _live.chart(f"step-{name}-chart", _live.Chart(figure, index), f"{height}px", alt)
+            _live.chart(f"step-{name}-chart", figure, None, alt, index)
 
 
 def _explain(equation: rc.analysis.Equation, is_last: bool) -> None:

@@ -28,8 +28,11 @@ def choose_equation(equations: Sequence[rc.analysis.Equation]) -> int:
         shortcut="Right",
         disabled=index == len(equations) - 1,
     )
-    # A new list at each equation: after quick key presses, one list would report a stale choice.
-    key = f"step_jump-{index}-of-{len(labels)}"
+    # A new list after any other move: after quick key presses, one list would report a stale
+    # choice. After its own move it stays, and keeps the keyboard's focus.
+    if state.get(f"step_jump-{state.setdefault('step_lists', 0)}") != labels[index]:
+        state.step_lists += 1
+    key = f"step_jump-{state.step_lists}"
     st.selectbox(
         "Jump to",
         labels,

@@ -184,7 +184,9 @@ def _how_to_read(run: rc.Run) -> str:
     units = run.model.head.in_features
     state = f"{'top layer’s ' * (run.settings.num_layers > 1)}state h"
     gesture = (
-        "turn it, scroll to zoom" if st.session_state.view == "3d" else "zoom, double-click to undo"
+        "turn it, or use the arrow keys"
+        if st.session_state.view == "3d"
+        else "zoom, double-click to undo"
     )
     return (
         f"Each dot is the {state} ({units} number{'s' * (units > 1)}) at one time step. The bold "

@@ -6,8 +6,8 @@ safe while another tab goes through them. What it holds must pickle, to be parke
 
 import itertools
 import threading
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -18,10 +18,12 @@ from .._data.upload import Upload
 from .._job import Job
 from .._queue.line import Full
 from .._serving import recognise
+from .._turns import READING
+
+T = TypeVar("T")
 
 FILE, SAVED = "file", "saved"  # sources besides the built-in tasks
 _changing = threading.Lock()
-_reading = threading.Semaphore(2)  # a large table takes several times its size to read
 
 
 class Lab:
@@ -52,6 +54,13 @@ class Lab:
             return state.file, self.upload.use, None
         return state.get("file"), state.get("target")
 
+    def group(self, page: str, make: Callable[[], T]) -> T:
+        """What another page keeps here, made on its first visit."""
+        with _changing:
+            if page not in self.groups:
+                self.groups = self.groups | {page: make()}
+        return self.groups[page]
+
     def add_upload(self, name: str, content: bytes) -> str:
         """Returns the name to show. A file that comes again is the same upload, with its runs."""
         for label, upload in self.uploads.items():
@@ -62,7 +71,7 @@ class Lab:
         except Full as reason:
             self.notices.append(("That file was not added.", str(reason)))
             return st.session_state.get("file", "")
-        with _reading:
+        with READING.turn(quietly=True):
             upload = Upload(name, content)
         with _changing:
             # Uploads that nothing was trained on go, with their jobs, so a name can be reused.
