@@ -3,6 +3,7 @@
 import io
 import itertools
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -23,7 +24,8 @@ from ._serving.visitor import current_visitor
 T = TypeVar("T")
 
 _CROWD = 4  # up to this many jobs train on threads, which need no time to start
-_STRETCH_SECONDS, _WATCHED_STRETCH_SECONDS = 0.7, 0.08
+# Seconds of watching in a stretch: about one frame's, since a trip to a worker is costly.
+_WATCHED_ALONE, _WATCHED_IN_A_CROWD = 0.08, 1.4
 _ids = itertools.count()
 
 
@@ -135,9 +137,9 @@ class Job:
 
     def _train_a_stretch(self) -> None:
         with CORES.borrow(self.owner) as worker, self._busy:
-            paced, crowded = not self.full_speed, len(LINE) > _CROWD
-            seconds = _WATCHED_STRETCH_SECONDS if paced and not crowded else _STRETCH_SECONDS
-            stretch = Stretch(self._steps[1], seconds, paced)
+            crowded = len(LINE) > _CROWD
+            watched = _WATCHED_IN_A_CROWD if crowded else _WATCHED_ALONE
+            stretch = Stretch(self._steps[1], math.inf if self.full_speed else watched)
             if self._pause.is_set():
                 return
             if crowded and CORES.may_use_processes and can_travel(self.run):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import rnncore as rc
 from rnncore_app import _job, _limits
 from rnncore_app._job import Job
+from rnncore_app._queue import stretch
 from rnncore_app._queue.cores import Cores
 from rnncore_app._queue.line import Full, Line
 from rnncore_app._queue.packing import pack, weigh
@@ -121,7 +122,7 @@ def test_a_waiting_job_can_be_paused_and_stepped(one_seat):
 
 def test_taking_turns_changes_no_result(one_seat, monkeypatch):
     monkeypatch.setattr(_limits, "TURN_SECONDS", 0)
-    monkeypatch.setattr(_job, "_STRETCH_SECONDS", 0)  # one step at a time
+    monkeypatch.setattr(stretch, "_LONGEST_SECONDS", 0)  # one step at a time
     task, order = rc.data.get_task("sine", length=5), []
     choices = [{"dropout": 0.3, "num_layers": 2}, {"lr": 2.0, "patience": 3}, {"keep_best": True}]
     settings = [SMALL | {"steps": 16, "seed": k} | choice for k, choice in enumerate(choices)]
@@ -156,15 +157,20 @@ def test_a_worker_process_trains_the_same_run_and_its_crash_loses_nothing(monkey
     settings = SMALL | {"steps": 45, "schedule": "plateau", "dropout": 0.2, "num_layers": 2}
     job, worker = Job(rc.Run("sunspots", seed=3, **settings)), Worker()
     assert can_travel(job.run)
+
+    def train_to(step):
+        while job.run.step < step:
+            worker.train(job.replay, Stretch(step), watched=True)
+
     try:
-        worker.train(job.replay, Stretch(27, 600, paced=False), watched=True)
+        train_to(27)
         worker._process.kill()
         worker._process.wait()
         monkeypatch.setattr(worker._process, "poll", lambda: None)  # as if it died meanwhile
         with pytest.raises(RuntimeError, match="worker process ended"):
-            worker.train(job.replay, Stretch(45, 600, paced=False), watched=True)
+            worker.train(job.replay, Stretch(45), watched=True)
         assert job.run.step == 27
-        worker.train(job.replay, Stretch(45, 600, paced=False), watched=True)
+        train_to(45)
     finally:
         worker.close()
     assert_same(job.run, alone := rc.train("sunspots", seed=3, **settings))
@@ -182,3 +188,10 @@ def test_a_task_travels_without_what_it_can_make_again():
 def test_shared_memory_is_weighed_once():
     array = np.zeros(1000)
     assert weigh({"": [array, array[:10], (array, b"x" * 50)]}) == 8050
+
+
+def test_a_runs_snapshots_are_weighed_without_visiting_each():
+    run = rc.train("sine", steps=30, **SMALL)
+    each = sum(weigh(snapshot) for snapshot in run.snapshots)
+    assert len(run.snapshots) > 20
+    assert weigh(run.snapshots) == pytest.approx(each, rel=0.05)

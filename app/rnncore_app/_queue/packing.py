@@ -49,9 +49,17 @@ def weigh(thing: object, seen: set[int] | None = None) -> int:
             total += len(item)
         elif isinstance(item, list) and item and isinstance(item[0], float | str):
             total += 48 * len(item)  # a history or a column, too long to walk
+        elif isinstance(item, list | tuple) and item and _is_of_a_snapshot(item[-1]):
+            total += len(item) * weigh(item[-1], seen)  # there are many, all of one size
         else:
             pending += _parts(item)
     return total
+
+
+def _is_of_a_snapshot(item: object) -> bool:
+    """A snapshot, or a replay's pair of one and its projections."""
+    is_pair = isinstance(item, tuple) and len(item) == 2
+    return isinstance(item[0] if is_pair else item, rc.training.Snapshot)  # type: ignore[index]
 
 
 def _parts(item: object) -> Iterable[object]:

@@ -9,23 +9,24 @@ import rnncore as rc
 from rnncore.training._snapshots import SNAPSHOT_STEPS
 
 WATCHING_SECONDS = 10
+_LONGEST_SECONDS = 0.8  # of computing, which is how long Pause or the next in line may wait
 
 
 @dataclass(frozen=True)
 class Stretch:
     last_step: int
-    seconds: float  # to compute for, or if `paced` to be watched for
-    paced: bool
+    watching_seconds: float = math.inf  # it ends once it has made this much to watch
 
     def train(self, run: rc.Run, interrupted: Callable[[], bool] = bool) -> None:
-        deadline, watched = time.monotonic() + self.seconds, 0.0
+        seconds = min(self.watching_seconds + 0.3, _LONGEST_SECONDS)
+        deadline, watched = time.monotonic() + seconds, 0.0
 
         def is_over(run: rc.Run) -> bool:
             nonlocal watched
-            watched += watching_time(run.step, run.settings.steps) if self.paced else 0
+            watched += watching_time(run.step, run.settings.steps)
             # Stopping costs a snapshot, so a step that takes one anyway is the place for it.
-            is_enough = watched >= self.seconds and run.step in SNAPSHOT_STEPS
-            return is_enough or time.monotonic() >= deadline + 0.3 * self.paced or interrupted()
+            is_enough = watched >= self.watching_seconds and run.step in SNAPSHOT_STEPS
+            return is_enough or time.monotonic() >= deadline or interrupted()
 
         run.resume(self.last_step - run.step, on_step=is_over)
 

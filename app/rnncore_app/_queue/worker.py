@@ -26,8 +26,7 @@ def can_travel(run: rc.Run) -> bool:
     is_ours = run._design.own is None and type(run.task).__module__.startswith("rnncore.")
     if not is_ours or run.settings.backend in ("cupy", "cudnn"):
         return False
-    history = weigh(run.snapshots[0]) * len(run.snapshots) + 9 * run.step
-    return history + weigh(run.task) <= _MOST_BYTES
+    return weigh(run.snapshots) + 9 * run.step + weigh(run.task) <= _MOST_BYTES
 
 
 class Worker:
@@ -71,7 +70,7 @@ def _start() -> "subprocess.Popen[bytes]":
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     if hasattr(os, "nice"):
-        os.nice(5)  # pages come first
+        os.nice(10)  # pages come first
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a stray print must not land among the answers
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):

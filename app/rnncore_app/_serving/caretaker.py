@@ -1,7 +1,9 @@
 """The thread that tidies the room while a real server runs."""
 
+import ctypes
 import gc
 import logging
+import sys
 import threading
 import time
 from typing import Any
@@ -22,7 +24,17 @@ def start() -> None:
     if type(server) is runtime.Runtime and _on_duty.acquire(blocking=False):  # not a test's mock
         CORES.may_use_processes = True
         threadpool_limits(1, user_api="blas")  # its idle threads spin, on cores that runs need
+        _set_libraries_aside()
         threading.Thread(target=_keep_tidy, args=(server,), daemon=True).start()
+
+
+def _set_libraries_aside() -> None:
+    """A full garbage collection stops every page, and would mostly walk what imports left behind.
+
+    This is before the first visitor has anything, so no run is kept for ever with them.
+    """
+    gc.collect()
+    gc.freeze()
 
 
 def _keep_tidy(server: Any) -> None:
@@ -49,3 +61,10 @@ def _close(server: runtime.Runtime, sessions: list[str]) -> None:
         if not server.is_active_session(session):
             server.close_session(session)
     gc.collect()  # sessions and runs hold cycles
+    _hand_memory_back()
+
+
+def _hand_memory_back() -> None:
+    """glibc keeps what is freed between live blocks until it is asked. Others have no such call."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
