@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -65,9 +66,10 @@ def test_training_and_comparing_need_only_the_engines_libraries():
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
-    """A folder that holds the file which examples read, and where figures are not opened."""
+    """A folder that holds the files which examples read, and where figures are not opened."""
     rows = "".join(f"{2015 + k // 12}-{k % 12 + 1:02},{100 + k + k % 12}\n" for k in range(96))
     (tmp_path / "sales.csv").write_text(f"Month,Sales\n{rows}", encoding="utf-8")
+    shutil.copytree(ROOT / "rnncore/data/series", tmp_path / "rnncore/data/series")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("plotly.graph_objects.Figure.show", lambda figure: figure.to_json())
 
