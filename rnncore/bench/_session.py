@@ -36,10 +36,10 @@ class Case:
 
     def speedup(self, peers: Sequence[str] = PEERS) -> float | None:
         """How many times as fast "fused" is as the fastest of these."""
-        seconds = [self.timings[peer].seconds for peer in peers if peer in self.timings]
-        if not seconds or "fused" not in self.timings:
+        theirs = [self.timings[peer] for peer in peers if peer in self.timings]
+        if not theirs or "fused" not in self.timings:
             return None
-        return min(seconds) / self.timings["fused"].seconds
+        return min(timing.over(self.timings["fused"]) for timing in theirs)
 
 
 @dataclass
@@ -151,7 +151,7 @@ def _growth(cell: str, rounds: int) -> dict[str, float]:
     ]
     short, long = race(entries, rounds).values()
     assert short.peak_bytes and long.peak_bytes
-    return {"time": long.seconds / short.seconds, "memory": long.peak_bytes / short.peak_bytes}
+    return {"time": long.over(short), "memory": long.peak_bytes / short.peak_bytes}
 
 
 def _machine() -> dict[str, Any]:

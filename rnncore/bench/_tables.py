@@ -14,7 +14,7 @@ _LEGEND = (
     "Shapes are steps, batch, inputs, hidden units. Times are median milliseconds, with the "
     "interquartile range of the rounds as a percentage. Speed-up is fused against the faster peer. "
     "Rate is its share of the matrix-product rate. Trace is the time with one, over the time "
-    "without."
+    "without. Both ratios are medians of each round's own."
 )
 
 
@@ -71,7 +71,7 @@ def _row(report: Report, case: Case, cases: Sequence[Case]) -> dict[str, str]:
     row["Rate"] = _number(report.share_of_product_rate(case), ".0%")
     if case.work == "gradients":
         plain, traced = case.timings.get("fused"), case.timings.get("fused trace")
-        row["Trace"] = f"{traced.seconds / plain.seconds:.2f}" if plain and traced else "-"
+        row["Trace"] = f"{traced.over(plain):.2f}" if plain and traced else "-"
     weighed = [name for name in ("fused", *PEERS) if name in libraries]
     heading = f"Peak MB: {', '.join(_NAMES.get(name, name) for name in weighed)}"
     row[heading] = ", ".join(_megabytes(case.timings.get(name)) for name in weighed)

@@ -21,6 +21,11 @@ class Timing:
     seconds: float  # the median of the rounds
     spread: float  # their interquartile range, as a share of that
     peak_bytes: int | None
+    rounds: tuple[float, ...]  # the seconds in each
+
+    def over(self, other: "Timing") -> float:
+        """How many times as long. Taken round by round, since a machine's speed drifts."""
+        return statistics.median(a / b for a, b in zip(self.rounds, other.rounds, strict=True))
 
 
 def first_results(entry: Entry, work: str) -> list[Array]:
@@ -49,8 +54,8 @@ def race(entries: Sequence[Entry], rounds: int) -> dict[str, Timing]:
             low, median, high = map(float, np.percentile(seconds, [25, 50, 75]))
             with entry.setting():
                 peak = entry.peak_bytes()
-            spread = (high - low) / median
-            timings[entry.library] = Timing(entry.library, entry.variant, median, spread, peak)
+            figures = median, (high - low) / median, peak, tuple(seconds)
+            timings[entry.library] = Timing(entry.library, entry.variant, *figures)
     return {entry.library: timings[entry.library] for entry in entries}
 
 

@@ -106,14 +106,20 @@ def test_turns_alternate_and_each_library_keeps_its_best_variant(monkeypatch):
     timings = _timing.race([*entries, entry("peer", "c", 8, 8, 8)], rounds=3)
     assert "".join(order) == "abcbcacab"
     assert list(timings.values()) == [
-        Timing("ours", "a", 4, 0.5, None),
-        Timing("peer", "c", 8, 0, None),
+        Timing("ours", "a", 4, 0.5, None, (4, 2, 6)),
+        Timing("peer", "c", 8, 0, None, (8, 8, 8)),
     ]
+
+
+def test_a_slow_spell_that_starts_within_a_round_does_not_move_a_ratio():
+    ours = Timing("ours", "", 1, 0, None, (1, 1, 1, 5, 5))
+    peer = Timing("peer", "", 10, 0, None, (2, 2, 10, 10, 10))
+    assert peer.over(ours) == 2
 
 
 def test_the_summary_is_against_the_faster_peer_in_each_case():
     def case(shape, **seconds):
-        timings = {name: Timing(name, "", value, 0, 10**6) for name, value in seconds.items()}
+        timings = {name: Timing(name, "", s, 0, 10**6, (s,)) for name, s in seconds.items()}
         return Case("training", "gru", shape, 10**9, dict.fromkeys(seconds, 0), timings)
 
     first, second, _ = SHAPES["small"]
