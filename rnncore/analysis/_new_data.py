@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..data import Classify, Forecast, read_table
+from ..data._classify._new_file import read_like
 from ..data._tables._read import Source
 from ..training import Run
 from ._classes import Classified, classify
@@ -25,6 +26,5 @@ def predict_file(run: Run, source: Source, **options: Any) -> Backtest | Classif
         raise ValueError(f"Only a forecast or a classifier predicts on a file, not {task.name!r}.")
     labelled = options.pop("labelled", None)
     if options.keys() - {"name"}:
-        options["time"] = False
-        return classify(run, read_table(source, **options), labelled=labelled)
+        return classify(run, read_like(task._origin, source, **options), labelled=labelled)
     return classify(run, source, labelled=labelled)

@@ -1,5 +1,6 @@
 """Writing a file so that, whatever happens, its path holds the old one or the new one."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -18,6 +19,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path.name}: there is no folder {path.parent}.")
+    if path.exists() and not os.access(path, os.W_OK):  # renaming over it would not ask
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     draft = path.with_name(f".{secrets.token_hex(6)}.part")
     try:
         with draft.open("xb") as file:

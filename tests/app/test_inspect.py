@@ -8,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 
 import rnncore as rc
 from rnncore import nn
-from rnncore_app._inspect import gradients, machine, poking, states, units
+from rnncore_app._inspect import gradients, machine, poking, scope, states, units
 from rnncore_app._job import Job
 
 PLACES = [
@@ -194,3 +194,17 @@ def test_the_python_shown_runs(view, monkeypatch):
     monkeypatch.setattr(rc, "train", lambda *_, **__: run)
     exec(view.PYTHON, {"rc": rc, "run": run})
     assert len(shown) == view.PYTHON.count(".show()") > 0
+
+
+def test_an_analysis_that_does_not_apply_is_not_tried_at_every_rerun(monkeypatch):
+    monkeypatch.setattr(scope.st, "session_state", {})
+    calls = []
+
+    def refuse():
+        calls.append(1)
+        raise rc.analysis.NotApplicable("Not on this task.")
+
+    for _ in range(2):
+        with pytest.raises(rc.analysis.NotApplicable, match="this task"):
+            scope.remembered("key", refuse)
+    assert len(calls) == 1

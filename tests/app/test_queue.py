@@ -195,3 +195,7 @@ def test_a_runs_snapshots_are_weighed_without_visiting_each():
     each = sum(weigh(snapshot) for snapshot in run.snapshots)
     assert len(run.snapshots) > 20
     assert weigh(run.snapshots) == pytest.approx(each, rel=0.05)
+
+
+def test_a_layers_weights_are_weighed():
+    assert weigh(rc.nn.Linear(1000, 100)) == pytest.approx(4 * 1001 * 100, rel=0.01)

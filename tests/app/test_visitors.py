@@ -111,7 +111,7 @@ def test_what_every_page_keeps_can_be_parked(tab, room):
 
 
 @pytest.mark.slow
-def test_weights_and_sequences_on_inspect_come_back_from_disk_and_count_as_memory(tab, room):
+def test_files_on_inspect_come_back_from_disk_and_count_as_memory(tab, room, monkeypatch):
     def send(label, name, save, *arrays, **named):
         save(file := io.BytesIO(), *arrays, **named)
         box = next(box for box in app.get("file_uploader") if box.label.startswith(label))
@@ -122,7 +122,7 @@ def test_weights_and_sequences_on_inspect_come_back_from_disk_and_count_as_memor
     send("Open weights", "mine.npz", np.savez, **rc.nn.LSTM(2, 100, seed=0).state_dict())
     ran(app.sidebar.selectbox[1].select_index(1))
     send("Sequences", "x.npy", np.save, np.random.default_rng(0).normal(size=(9, 4, 2)))
-    assert weigh(app.session_state.lab) > before + 4 * 4 * 100 * 100
+    assert weigh(app.session_state.lab) > before + 2 * 4 * 4 * 100 * 100  # the file and the layer
     picture = re.findall(r"bdata.{200}", fed(app))
     send("Open weights", "unanswered.npz", np.savez, **rc.nn.RNN(2, 3, seed=0).state_dict())
 
@@ -143,6 +143,14 @@ def test_weights_and_sequences_on_inspect_come_back_from_disk_and_count_as_memor
     send("Open weights", "more.npz", np.savez, **rc.nn.GRU(2, 3, seed=0).state_dict())
     assert "memory is full" in words(app)
     assert "more.npz" not in app.sidebar.selectbox[0].options
+    press(app, "Remove my files")
+    assert "mine.npz" not in app.sidebar.selectbox[0].options
+    assert weigh(app.session_state.lab.groups["inspect desk"]) < 1000
+
+    app.session_state.visitor.holds_too_much = False
+    monkeypatch.setattr(_limits, "UPLOAD_BYTES_EACH", 100)
+    send("Open weights", "large.npz", np.savez, **rc.nn.GRU(2, 3, seed=0).state_dict())
+    assert "MB of files here" in words(app)
 
 
 @pytest.mark.slow

@@ -140,8 +140,9 @@ def test_the_printed_program_repeats_the_run(tmp_path, monkeypatch):
 def test_digits_that_were_text_are_text_in_a_new_file():
     lines = [f"{k * 7919:09},{'ab'[k % 2]}" for k in range(40)]
     table = rc.data.read_table("\n".join(["code,label", *lines]).encode(), time=False, text="code")
-    answers = classify(rc.Run(Classify(table), seed=0), b"code,label\n0012,b\n0345,a\n0678,a\n")
-    assert (answers.texts, answers.labels) == (["0012", "0345", "0678"], ["b", "a", "a"])
+    run, new = rc.Run(Classify(table), seed=0), b"code,label\n0012,b\n0345,a\n0678,a\n"
+    for answers in (classify(run, new), rc.analysis.predict_file(run, new, separator=",")):
+        assert (answers.texts, answers.labels) == (["0012", "0345", "0678"], ["b", "a", "a"])
 
 
 def test_signed_labels_are_exported_as_they_are():

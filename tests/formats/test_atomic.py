@@ -35,3 +35,12 @@ def test_a_private_file_stays_private(tmp_path, name):
     WRITERS[name](path)
     assert path.stat().st_mode == before.st_mode
     assert path.stat().st_size > 0
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch, name):
+    (path := tmp_path / name).write_bytes(b"old")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions would not stop root
+    with pytest.raises(PermissionError, match=name):
+        WRITERS[name](path)
+    assert path.read_bytes() == b"old"

@@ -43,8 +43,17 @@ def remembered(key: Hashable, compute: Callable[[], T], slow: bool = False) -> T
     results: dict[Hashable, Any] = st.session_state.setdefault("inspect_results", {})
     if key not in results:
         with ANALYSING.turn() if slow else nullcontext():
-            results[key] = compute()
+            try:
+                results[key] = compute()
+            except rc.analysis.NotApplicable as refusal:  # or it would wait its turn at each rerun
+                results[key] = rc.analysis.NotApplicable(*refusal.args)
     results[key] = results.pop(key)
     if len(results) > _MOST_RESULTS:
         del results[next(iter(results))]
+    if isinstance(results[key], rc.analysis.NotApplicable):
+        raise rc.analysis.NotApplicable(*results[key].args)
     return results[key]
+
+
+def forget_results() -> None:
+    st.session_state.pop("inspect_results", None)

@@ -14,6 +14,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.formats._archive import kind_of
 
+from .. import _limits
 from .._data.upload import open_run
 from .._queue.line import Full
 from .._serving import recognise
@@ -21,6 +22,7 @@ from .._text import problem
 from .._train.lab import current_lab
 from .._turns import READING
 from . import runs
+from .scope import forget_results
 from .widgets import key, named, preselect
 
 _MOST_NETWORKS = 4
@@ -75,6 +77,10 @@ class Desk:
     sequences: Upload | None = None
     showing: tuple[str, int] | None = None  # the network, and the Train page's newest run by then
 
+    @property
+    def uploads(self) -> list[Upload]:
+        return [*self.networks, *filter(None, [self.sequences])]
+
 
 def desk() -> Desk:
     return current_lab().group("inspect desk", Desk)
@@ -100,6 +106,8 @@ def offer_network() -> None:
         help="PyTorch (.safetensors, .pt, .npz), ONNX or Keras weights, or a run from the Train "
         "page. No code in a file is ever run.",
     )
+    if desk().uploads:
+        st.button("Remove my files", icon=":material/delete:", type="tertiary", on_click=_clear)
 
 
 def own_sequences(rnn: Any) -> tuple[object, Any] | None:
@@ -140,9 +148,10 @@ def own_sequences(rnn: Any) -> tuple[object, Any] | None:
 
 
 def _receive_network() -> None:
-    if (file := st.session_state[key("upload")]) is None or not _has_room():
+    here = desk()
+    if (file := st.session_state[key("upload")]) is None or not _has_room(file.size, here.uploads):
         return
-    content, here = file.getvalue(), desk()
+    content = file.getvalue()
     is_run = kind_of(io.BytesIO(content)) == "run"  # type: ignore[arg-type]
     upload = Upload(file.name, content, _read_run if is_run else rc.formats.load_network)
     usable = [old for old in here.networks if not isinstance(old.result, Exception)]
@@ -151,14 +160,25 @@ def _receive_network() -> None:
 
 
 def _receive_sequences() -> None:
-    if (file := st.session_state[key("sequences")]) and _has_room():
+    if (file := st.session_state[key("sequences")]) and _has_room(file.size, desk().networks):
         reader = _read_array if file.name.lower().endswith(".npy") else rc.data.read_table
         desk().sequences = Upload(file.name, file.getvalue(), reader)
 
 
-def _has_room() -> bool:
+def _clear() -> None:
+    here = desk()
+    here.networks, here.sequences = [], None
+    forget_results()
+
+
+def _has_room(size: int, staying: list[Upload]) -> bool:
     try:
         recognise().require_room()
+        if size + sum(len(upload.content) for upload in staying) > _limits.UPLOAD_BYTES_EACH:
+            raise Full(
+                f"You can keep {_limits.UPLOAD_BYTES_EACH // _limits.MB} MB of files here. "
+                "Press Remove my files, then upload this one again."
+            )
     except Full as reason:
         st.session_state.inspect_refusal = str(reason)
         return False

@@ -110,10 +110,10 @@ def progress() -> Progress:
 
 def trial_of(lesson: Lesson, attempt: int) -> Trial:
     """The same one on every rerun, until the attempt or the lesson's settings change."""
-    groups, setup = current_lab().groups, (lesson.experiments, attempt)
-    trials: dict[Hashable, Trial] = dict(groups.get("lessons", {}))  # other tabs share the lab
+    lab, setup = current_lab(), (lesson.experiments, attempt)
+    trials: dict[Hashable, Trial] = dict(lab.groups.get("lessons", {}))  # other tabs share it
     trial = trials.pop(setup, None) or Trial(lesson, attempt)
     if len(trials) >= _MOST_KEPT:
         trials.pop(next(iter(trials))).stop()
-    groups["lessons"] = trials | {setup: trial}
+    lab.replace_group("lessons", trials | {setup: trial})
     return trial

@@ -26,8 +26,7 @@ def show() -> None:
     if trials:
         for job in lab.groups.get("experiment", []):
             job.pause(patience=0)
-        lab.groups["experiment"] = [Job(trial.run) for trial in trials]
-        for job in lab.groups["experiment"]:
+        for job in lab.replace_group("experiment", [Job(trial.run) for trial in trials]):
             job.full_speed = True
             job.start()
     if jobs := lab.groups.get("experiment"):

@@ -69,4 +69,6 @@ def _parts(item: object) -> Iterable[object]:
         return [*copy, *copy.values()]
     if isinstance(item, list | tuple):
         return item[:]
+    if isinstance(item, rc.Tensor):  # which has slots, and no __dict__
+        return [item.data, item.grad]
     return list(getattr(item, "__dict__", {}).copy().values())

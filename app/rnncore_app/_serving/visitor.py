@@ -32,7 +32,8 @@ class Visitor:
         if self.holds_too_much:
             raise Full(
                 "The server's memory is full, and you hold more than your share. Nothing was "
-                "lost. Download and reset a large run, then try again in a few seconds."
+                "lost. Download and reset a large run, or remove your files on Inspect, then try "
+                "again in a few seconds."
             )
 
     def arrive(self, session: str) -> None:

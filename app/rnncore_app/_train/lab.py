@@ -61,6 +61,11 @@ class Lab:
                 self.groups = self.groups | {page: make()}
         return self.groups[page]
 
+    def replace_group(self, page: str, group: T) -> T:
+        with _changing:
+            self.groups = self.groups | {page: group}
+        return group
+
     def add_upload(self, name: str, content: bytes) -> str:
         """Returns the name to show. A file that comes again is the same upload, with its runs."""
         for label, upload in self.uploads.items():

@@ -44,9 +44,8 @@ def _columns(
     """The new columns, and the part that each plays."""
     if plan.layout == "text" and not isinstance(source, Table):
         return _texts_or_lines(source, plan, origin, classes, labelled, notes)
-    names, old = origin.columns, origin.reading
-    reading = {option: old[option] for option in ("missing", "dayfirst") if option in old}
-    table = source if isinstance(source, Table) else _read(source, origin, **reading)
+    names = origin.columns
+    table = source if isinstance(source, Table) else read_like(origin, source)
     notes += table.notes
     fields, plan = Fields.of(table), replace(plan, split=None)
     if plan.layout == "text":
@@ -68,11 +67,15 @@ def _columns(
     return fields, replace(plan, label=plan.label if has_label else None, order_by=order_by)
 
 
-def _read(source: Any, origin: Origin, **options: Any) -> Table:
+def read_like(origin: Origin, source: Any, **options: Any) -> Table:
     """Digits that were text in training, such as codes or long ids, are text here too."""
-    table = read_table(source, time=False, **options)
-    text = [name for name in origin.reading.get("text", ()) if name in table.columns]
-    return read_table(source, time=False, text=text, **options) if text else table
+    old = origin.reading
+    lasting = {option: old[option] for option in ("missing", "dayfirst") if option in old}
+    options = lasting | options | {"time": False}
+    table = read_table(source, **options)
+    text = [name for name in old.get("text", ()) if name in table.columns]
+    options["text"] = [*table.options.get("text", ()), *text]
+    return read_table(source, **options) if text else table
 
 
 def _holds_labels(field: Field, classes: Collection[str]) -> bool:
@@ -90,7 +93,7 @@ def _texts_or_lines(
 ) -> tuple[Fields, Plan]:
     """Without labels or a header each line is a text, whatever commas it has."""
     try:
-        table = _read(source, origin)
+        table = read_like(origin, source)
         fields = Fields.of(table)
         found = _text_plan(fields, plan, classes, labelled)
         is_named = found.inputs == plan.inputs and not fields.are_numbered
