@@ -318,3 +318,12 @@ def test_the_command_passes_on_a_teachers_options(monkeypatch, tmp_path):
         "RNNCORE_WORKERS": "3",
         "RNNCORE_MEMORY_MB": "50",
     }
+
+
+def test_a_class_that_leaves_together_is_parked_a_few_at_a_time(room):
+    visitors = [room.enter(str(k), time.monotonic()) for k in range(7)]
+    for visitor in visitors:
+        visitor.lab = SimpleNamespace(is_empty=False)
+    for parked in (5, 7):
+        later(room, _limits.PARK_AFTER)
+        assert sum(bool(visitor.parked) for visitor in visitors) == parked

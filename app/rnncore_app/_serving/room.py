@@ -12,6 +12,9 @@ from .._queue.line import LINE
 from .._queue.packing import weigh
 from .visitor import Visitor
 
+# Pages wait while runs are written out, so a class that leaves together goes a few at a time.
+_PARKED_AT_ONCE = 5
+
 
 class Room:
     def __init__(self) -> None:
@@ -38,13 +41,17 @@ class Room:
         shared: set[int] = set()
         weights = {v: weigh(v.lab, shared) for v in everyone if v.lab is not None}
         ended: list[str] = []
+        parked = 0
         for visitor in everyone:
             with visitor.lock:
                 absent, is_tight = now - visitor.last_seen, sum(weights.values()) > _limits.MEMORY
                 if stop and absent >= _limits.STOP_AFTER:
                     visitor.interrupt()
-                is_due = absent >= _limits.PARK_AFTER or (is_tight and absent > 0)
+                is_due = absent >= _limits.PARK_AFTER and parked < _PARKED_AT_ONCE
+                is_due = is_due or (is_tight and absent > 0)
+                had_lab = visitor.lab is not None and not visitor.lab.is_empty
                 if is_due and not LINE.tickets_of(visitor.key) and self._park(visitor):
+                    parked += had_lab
                     weights.pop(visitor, None)
                     ended += visitor.sessions
                     visitor.sessions.clear()
