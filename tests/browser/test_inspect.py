@@ -1,5 +1,7 @@
 """The Inspect page in a real browser."""
 
+import re
+
 import pytest
 from driving import chromium, new_page, serving, skip_without_chromium
 
@@ -60,3 +62,32 @@ def test_the_camera_survives_training_and_every_view_draws(page, tmp_path):
         press(page, label)
         drawn(page, chart)
     page.wait_for_url("**/inspect?look=machine")
+
+
+def test_the_server_lets_go_of_files_that_no_upload_box_shows(page, tmp_path):
+    def comes_to_hold(size):
+        """By Streamlit's own count, which it renews every few seconds."""
+        for _ in range(60):
+            metrics = page.request.get("/_stcore/metrics?families=cache_memory_bytes").text()
+            if (held := sum(map(int, re.findall(r"UploadedFileManager.* (\d+)", metrics)))) == size:
+                return
+            page.wait_for_timeout(500)
+        pytest.fail(f"The server holds {held} bytes of uploads, not {size}")
+
+    def open_page(name, showing):
+        page.get_by_role("link", name=name).click()
+        page.get_by_text(showing).wait_for()
+        page.wait_for_selector(".stApp[data-test-script-state=notRunning]")
+
+    page.goto("/inspect?look=units")
+    for units in (2, 3):
+        open_page("Experiments", "One run proves little")  # which empties the box
+        open_page("Inspect", "Open weights or a saved run")
+        rc.formats.save_layer(rc.nn.GRU(2, units, seed=0), file := tmp_path / f"{units}.npz")
+        page.locator("input[type=file]").set_input_files(file)
+        page.wait_for_selector(f".st-key-inspect-network input[value='{file.name}']")
+        comes_to_hold(file.stat().st_size)
+
+    press(page, "Remove my files")
+    page.locator(".stFileUploader").get_by_text(file.name).wait_for(state="detached")
+    comes_to_hold(0)

@@ -101,7 +101,7 @@ def take_in() -> None:
 def offer_network() -> None:
     st.file_uploader(
         "Open weights or a saved run",
-        key=key("upload"),
+        key=_box("upload"),
         on_change=_receive_network,
         help="PyTorch (.safetensors, .pt, .npz), ONNX or Keras weights, or a run from the Train "
         "page. No code in a file is ever run.",
@@ -115,7 +115,7 @@ def own_sequences(rnn: Any) -> tuple[object, Any] | None:
     with st.sidebar:
         st.file_uploader(
             "Sequences",
-            key=key("sequences"),
+            key=_box("sequences"),
             on_change=_receive_sequences,
             help="A table with a row for each step, or a .npy array with one or many sequences.",
         )
@@ -149,7 +149,7 @@ def own_sequences(rnn: Any) -> tuple[object, Any] | None:
 
 def _receive_network() -> None:
     here = desk()
-    if (file := st.session_state[key("upload")]) is None or not _has_room(file.size, here.uploads):
+    if (file := st.session_state[_box("upload")]) is None or not _has_room(file.size, here.uploads):
         return
     content = file.getvalue()
     is_run = kind_of(io.BytesIO(content)) == "run"  # type: ignore[arg-type]
@@ -160,7 +160,7 @@ def _receive_network() -> None:
 
 
 def _receive_sequences() -> None:
-    if (file := st.session_state[key("sequences")]) and _has_room(file.size, desk().networks):
+    if (file := st.session_state[_box("sequences")]) and _has_room(file.size, desk().networks):
         reader = _read_array if file.name.lower().endswith(".npy") else rc.data.read_table
         desk().sequences = Upload(file.name, file.getvalue(), reader)
 
@@ -169,6 +169,14 @@ def _clear() -> None:
     here = desk()
     here.networks, here.sequences = [], None
     forget_results()
+    for name in ("upload", "sequences"):
+        st.session_state.pop(_box(name), None)
+    st.session_state.inspect_boxes = next(_ids)
+
+
+def _box(name: str) -> str:
+    """An upload box's key. Only a new key empties a box."""
+    return key(f"{name}-{st.session_state.get('inspect_boxes', '')}")
 
 
 def _has_room(size: int, staying: list[Upload]) -> bool:

@@ -33,4 +33,7 @@ def show() -> None:
         st.text(f"{jobs[0].run.task.title}. A new experiment replaces this one.")
         outcome.show(jobs)
     else:
-        st.info("A classic: the adding problem, with each cell. From Python it is `rc.sweep`.")
+        st.info(
+            "For a classic, choose the adding problem and compare the cells. In Python, "
+            "`rc.sweep` does the same."
+        )

@@ -8,7 +8,7 @@ from streamlit import config
 from streamlit.errors import FragmentHandledException
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from . import caretaker, identity
+from . import caretaker, identity, upload_boxes
 from .room import ROOM
 from .visitor import Visitor
 
@@ -20,6 +20,7 @@ def visit(page: st.Page) -> None:
     try:
         recognise()
         identity.keep_in_browser()
+        upload_boxes.drop_files_without_a_box()
         st.session_state.page_runs = st.session_state.get("page_runs", 0) + 1
         page.run()
     except FragmentHandledException:  # Streamlit has logged it, and said so without details
