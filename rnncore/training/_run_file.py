@@ -14,7 +14,7 @@ from ..formats._archive import File, prefixed, read_archive, reading, under, wri
 from ._settings import MAX_STEPS, OWN, Settings, parameter_count, settings_for
 from ._snapshots import SNAPSHOT_STEPS, Snapshot
 
-_VERSION = 2
+_VERSION = 3
 _ADDED_IN_VERSION_2: dict[str, Any] = {
     "stopped_early": False,
     "own_name": None,
