@@ -11,6 +11,7 @@ from .. import nn
 from ..autograd import Tensor
 from ..devices import Array
 from ..errors import DataError
+from .scaling import Scaling
 
 Objective: TypeAlias = Literal["mse", "cross_entropy", "binary_cross_entropy"]
 
@@ -80,6 +81,9 @@ class Task(ABC):
     predicts_next = False  # its targets are later inputs, so a model must not look ahead
     defaults: Mapping[str, Any] = {}  # settings that differ from the usual ones
     notes: Sequence[str] = ()  # what was done to the data, in plain sentences
+    # How a batch's x and y follow from the user's own numbers, where a fixed rule says so.
+    input_scaling: Scaling | None = None
+    target_scaling: Scaling | None = None
 
     @property
     def input_size(self) -> int:

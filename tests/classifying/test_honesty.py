@@ -66,7 +66,7 @@ def test_gaps_take_no_later_value_and_none_from_another_sequence():
     task = Classify(long_file([*DATA, ("up", ["", 2.5, "", "", 9.5])]))
     batch = task._batch(np.array([40]))
     seen = task.signals(batch.y, batch).inputs["value"][:, 0]
-    np.testing.assert_allclose(seen, [task._inputs.mean[0], 2.5, 2.5, 2.5, 9.5])
+    np.testing.assert_allclose(seen, [task.input_scaling.offset[0], 2.5, 2.5, 2.5, 9.5])
 
 
 @pytest.mark.slow

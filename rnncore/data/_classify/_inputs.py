@@ -8,6 +8,7 @@ import numpy as np
 from ...devices import Array
 from ...errors import DataError
 from .._text._alphabet import Alphabet
+from ..scaling import Scaling
 
 _VOCABULARY = 1000
 _MOST_DEVIATIONS = 1e6  # keeps a wild held-out value finite in float32
@@ -36,13 +37,11 @@ class Measurements:
             raise DataError(
                 f"Input {names[unknown.argmax()]!r} has no value in any training sequence."
             )
-        is_constant = np.nanmin(values, axis=0) == np.nanmax(values, axis=0)
-        self.mean = np.nanmean(values, axis=0)
-        self.scale = np.where(is_constant, 1, np.maximum(np.nanstd(values, axis=0), 1e-150))
+        self.scaling = Scaling.fit(values)
 
     def padded(self, sequences: Sequence[Any]) -> Array:
         x = np.full((max(map(len, sequences)), len(sequences), len(self.names)), np.nan)
         for k, sequence in enumerate(sequences):
             x[: len(sequence), k] = sequence
-        x = np.clip((x - self.mean) / self.scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        x = np.clip(self.scaling.to_network(x), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         return np.where(np.isnan(x), 0, x)

@@ -100,6 +100,8 @@ class Classify(Task):
         names = plan.inputs if plan.layout == "long" else ["value"]
         self._inputs = Characters(training) if self.symbolic else Measurements(training, names)
         self.input_names = self._inputs.names
+        if isinstance(self._inputs, Measurements):
+            self.input_scaling = self._inputs.scaling
         self._validation = validation[: self._fitting(self._lengths[validation], 512, 8)]
         self._test = test[: self._fitting(self._lengths[test], 8192)]
         notes += self._summary(len(validation), len(test))
@@ -148,8 +150,8 @@ class Classify(Task):
         steps = np.arange(1, len(batch.x) + 1)[:, None, None]
         shown = batch.x, batch.y, self.readable(np.cumsum(predictions, axis=0) / steps)
         x, y, p = (np.where(batch.real_steps[..., None], values, np.nan) for values in shown)
-        if isinstance(self._inputs, Measurements):
-            x = x * self._inputs.scale + self._inputs.mean
+        if self.input_scaling:
+            x = self.input_scaling.to_units(x)
         classes = self.output_names
         return Signals(
             by_channel(self.input_names, x), by_channel(classes, y), by_channel(classes, p)
