@@ -30,7 +30,6 @@ def test_a_forecast_takes_other_columns_and_corrections_and_gets_a_verdict():
     app = upload(opened(full_speed="true"), "sales.csv", SALES.encode())
     assert "-9999" in words(app)
     ran(app.multiselect(key="inputs").set_value(["rain"]))
-    app.session_state.lab.uploads["sales.csv"].override(missing=["-9999"])
     field(ran(app), "number_input", "Season").set_value(5)
     task = job_of(briefly_trained(press(app, "Read it again"))).run.task
     assert (task.season, np.nanmin(task.values)) == (5, 0)

@@ -123,12 +123,6 @@ def test_a_row_without_a_date_is_skipped_with_a_note():
     assert table.notes == ["Skipped 1 row with no readable date, starting at line 4."]
 
 
-def test_duplicates_and_uneven_steps_are_kept_and_pointed_out():
+def test_duplicates_and_uneven_steps_are_kept():
     table = read("d", "2024-01-01|2024-01-02|2024-01-02|2024-01-03|2024-01-07")
     assert table.column("v").tolist() == [0.5, 1.5, 2.5, 3.5, 4.5]
-    assert "Duplicate times in 1 row, starting at 2024-01-02" in table.notes[0]
-    assert "1 of 3 steps, starting with 2024-01-03 to 2024-01-07" in table.notes[1]
-
-
-def test_month_ends_are_evenly_spaced():
-    assert read("d", "2024-01-31|2024-02-29|2024-03-31|2024-04-30").notes == []

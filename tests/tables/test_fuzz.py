@@ -50,6 +50,7 @@ OPTIONS = {
     "order": ["time", "file", "reversed"],
     "series": ["x", "a=y", "part 1", ""],
     "missing": [1, "x", "", "1e999"],
+    "markers": [False, [99, "nan"]],
     "numeric": ["a", "date"],
     "text": ["a", "column 1"],
 }

@@ -117,10 +117,3 @@ def test_one_telling_cell_settles_a_long_column():
     cells = ["1,234"] * 5_000
     cells[2_501] = "1,5"
     assert read(cells).column("v")[0] == 1.234
-
-
-def test_sentinels_are_kept_and_pointed_out():
-    table = read(["20", "-9999", "22"])
-    assert table.column("v")[1] == -9999
-    assert "holds -9999 in 1 row" in table.notes[-1]
-    assert "-99" not in " ".join(read(["-120", "-99", "50"]).notes)

@@ -38,7 +38,7 @@ def test_round_trip(rows, first, separator, decimal, encoding, line_end, title, 
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator=line_end)
     writer.writerows([["date", "café", "b"], *body[::direction]])
-    table = read_table((title + text.getvalue()).encode(encoding))
+    table = read_table((title + text.getvalue()).encode(encoding), markers=False)
     assert table.columns == ["café", "b"]
     assert_array_equal(table.values, rows)
     assert_array_equal(table.times, np.array(days, dtype="datetime64[s]"))

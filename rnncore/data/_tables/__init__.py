@@ -9,7 +9,16 @@ wrong in the result).
 """
 
 from rnncore.data._tables._options import OPTION_HELP, READING_OPTIONS
-from rnncore.data._tables._read import read_table, read_text
+from rnncore.data._tables._read import read_new_table, read_table, read_text
+from rnncore.data._tables._review import require_one_series
 from rnncore.data._tables._table import Table
 
-__all__ = ["OPTION_HELP", "READING_OPTIONS", "Table", "read_table", "read_text"]
+__all__ = [
+    "OPTION_HELP",
+    "READING_OPTIONS",
+    "Table",
+    "read_new_table",
+    "read_table",
+    "read_text",
+    "require_one_series",
+]

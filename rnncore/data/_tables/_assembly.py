@@ -10,10 +10,11 @@ from rnncore.data._tables._dates import Times
 from rnncore.data._tables._numbers import read_numbers
 from rnncore.data._tables._options import READING_OPTIONS, Reading
 from rnncore.data._tables._order import is_sorted, order_rows
-from rnncore.data._tables._review import brief, review_names, review_times, review_values
+from rnncore.data._tables._review import brief, review_gaps, review_names
 from rnncore.data._tables._stacks import pick_series
 from rnncore.data._tables._table import Table
 from rnncore.data._tables._times import find_counter, find_times
+from rnncore.data._tables.markers import Values, holds_labels, markers_to_gaps
 from rnncore.data._words import counted, shorten
 from rnncore.errors import DataError
 
@@ -36,6 +37,9 @@ def assemble(
 
     numeric, text = _numbers_and_text(rest, reading)
     values = read_numbers(numeric, reading) if numeric else np.empty((len(text[0].lines), 0))
+    series = dict(zip((column.name for column in numeric), values.T, strict=True))
+    if reading.markers is not False and (markers := _find_markers(series, reading)):
+        options = options | {"markers": markers}  # a run remembers them for its new files
     if np.isnan(values).all() and reading.time is not False:
         raise DataError("The file holds no numbers that can be read with these options.")
     if times is None and reading.time is None and keys is not None and not is_sorted(keys[::-1]):
@@ -44,16 +48,11 @@ def assemble(
     values = values[order]
     if times is not None and keys is not None:
         times = _checked_times(keys[order], reading)
-    found = [
-        review_values(column.name, series, gaps=reading.time is not False)
-        for column, series in zip(numeric, values.T, strict=True)
-    ]
-    reading.notes += brief([note for notes in found for note in notes])
     if reading.time is not False:
-        reading.notes += review_names([column.name for column in numeric])
+        reading.notes += review_gaps(series) + review_names(list(series))
     kept = {column.name for column in [*timing, *numeric, *text]}
     return Table(
-        [column.name for column in numeric],
+        list(series),
         values,
         times,
         reading.notes,
@@ -64,6 +63,16 @@ def assemble(
         understood=dict.fromkeys(READING_OPTIONS) | reading.guessed | options,
         choices=reading.choices,
     )
+
+
+def _find_markers(columns: dict[str, Values], reading: Reading) -> list[str]:
+    measured = {
+        name: values
+        for name, values in columns.items()
+        if name in reading.earlier or not holds_labels(name, values, reading.time is False)
+    }
+    known = reading.markers if isinstance(reading.markers, list) else []
+    return markers_to_gaps(measured, reading.notes, known, reading.earlier)
 
 
 def _kept_rows(
@@ -142,6 +151,4 @@ def _checked_times(times: Times, reading: Reading) -> Times | None:
         )
         return None
     seconds = times.astype("datetime64[s]")
-    times = seconds if (seconds == times).all() else times
-    reading.notes += review_times(times)
-    return times
+    return seconds if (seconds == times).all() else times

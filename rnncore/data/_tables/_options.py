@@ -2,10 +2,12 @@
 
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from rnncore.devices import Array
 from rnncore.errors import DataError
 
 ONE_COLUMN = "\x1f"  # a separator that never occurs
@@ -56,6 +58,11 @@ OPTION_HELP = {
     ),
     "series": OptionHelp("text", "Series", "Which of several stacked series to keep, as Shop=A."),
     "missing": OptionHelp("texts", "Missing values", "More cells that mean a gap, such as -9999."),
+    "markers": OptionHelp(
+        "bool",
+        "Find markers",
+        "Whether a number such as -9999, far from the rest of its column, is a gap.",
+    ),
     "numeric": OptionHelp("texts", "Numeric columns", "Columns to read as numbers in any case."),
     "text": OptionHelp("texts", "Text columns", "Columns to keep as text, such as ids."),
 }
@@ -78,8 +85,10 @@ class Reading:
     order: str | None = None
     series: str | None = None
     missing: list[str] = field(default_factory=list)
+    markers: bool | list[str] = True
     numeric: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
+    earlier: Mapping[str, Array] = field(default_factory=dict)  # a training file's values
 
     notes: list[str] = field(default_factory=list)
     guessed: dict[str, Any] = field(default_factory=dict)
@@ -110,6 +119,10 @@ def _checked(name: str, value: Any) -> Any:
         one = isinstance(value, str) and len(value) == 1 and value not in '"\r\n\0'
         if one or value in list(SEPARATOR_WORDS):
             return value
+    elif name == "markers" and isinstance(value, list | tuple):
+        expected = "True, False or a list of numbers"
+        with suppress(TypeError, ValueError, OverflowError):
+            return [repr(float(item)).removesuffix(".0") for item in value]
     elif option.kind == "bool":
         expected = "True or False"
         if value in (True, False):

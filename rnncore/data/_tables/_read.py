@@ -1,12 +1,13 @@
 """The public entry points."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from rnncore.data._tables._options import READING_OPTIONS, Reading, checked_options
 from rnncore.data._tables._table import Table
+from rnncore.devices import Array
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
 
@@ -27,6 +28,7 @@ def read_table(
     order: str | None = None,
     series: str | None = None,
     missing: str | float | Sequence[str | float] | None = None,
+    markers: bool | Sequence[str | float] | None = None,
     numeric: str | Sequence[str] | None = None,
     text: str | Sequence[str] | None = None,
 ) -> Table:
@@ -49,7 +51,9 @@ def read_table(
             file's order, and may differ in length or hold only text.
         order: "time" sorts the rows, "file" keeps their order and "reversed" reverses it.
         series: Which of several stacked series to keep, such as "Shop=A".
-        missing: More cells that mean a gap, such as -9999.
+        missing: More cells that mean a gap, such as "M" or -1.
+        markers: False keeps a number such as -9999 that lies far from the rest of its column and
+            is otherwise a gap. A list names numbers that are known to be such markers.
         numeric: Columns to read as numbers, whatever else they hold.
         text: Columns to keep as text, such as ids.
 
@@ -58,13 +62,26 @@ def read_table(
         DataError: The file cannot be read as a table.
     """
     arguments = locals()
-    options = checked_options({option: arguments[option] for option in READING_OPTIONS})
+    options = {option: arguments[option] for option in READING_OPTIONS}
+    return read_new_table(source, {}, name=name, **options)
+
+
+def read_new_table(
+    source: Source, earlier: Mapping[str, Array], /, name: str | None = None, **given: Any
+) -> Table:
+    """`read_table` for a trained run's new file. `earlier` has the training file's columns.
+
+    A few new rows say little about what is far from the rest, so markers are judged beside those.
+    """
+    if unknown := given.keys() - set(READING_OPTIONS):
+        raise TypeError(f"{min(unknown)!r} is not an option of read_table")
+    options = checked_options(given)
     # Imported here so that pandas loads only when a file is read.
     from rnncore.data._tables._assembly import assemble
     from rnncore.data._tables._decoding import load
     from rnncore.data._tables._formats import read_columns
 
-    reading = Reading(**options)
+    reading = Reading(**options, earlier=earlier)
     columns = read_columns(load(source), reading)
     return assemble(columns, reading, _base_name(name or source), options)
 

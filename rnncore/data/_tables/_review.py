@@ -1,13 +1,18 @@
-"""Notes on what looks wrong in a table that was read correctly. Nothing here changes it."""
+"""What looks wrong in a table that was read correctly. Nothing here changes it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rnncore.data._tables._cells import kind_of, month_number
-from rnncore.data._words import counted
+from rnncore.data._tables._table import Table
+from rnncore.data._words import counted, listed
+from rnncore.errors import AmbiguousData, DataError
 
-SENTINELS = [-999999, -99999, -9999, -9999.9, -999.99, -999.9, -999, -99.99, -99.9, -99]
-SENTINELS += [-value for value in SENTINELS if value < -999]
+FEWEST_STEPS = 8  # in a row that is taken for a sequence
 
 
 def brief(notes: list[str], most: int = 20) -> list[str]:
@@ -17,27 +22,18 @@ def brief(notes: list[str], most: int = 20) -> list[str]:
     return [*notes[:most], f"There are {len(notes) - most:,} more such notes on later columns."]
 
 
-def review_values(name: str, values: NDArray[np.float64], gaps: bool) -> list[str]:
-    notes = []
-    if gaps and (empty := np.isnan(values).sum()):
-        notes.append(f"Column {name!r} has {counted(empty, 'gap')} in {len(values):,} rows.")
-    suspect = np.isin(values, SENTINELS)
-    ordinary = values[~suspect & ~np.isnan(values)]
-    if suspect.any() and len(ordinary):
-        low, high = float(ordinary.min()), float(ordinary.max())
-        margin = (high - low) / 2
-        for value, count in zip(*np.unique(values[suspect], return_counts=True), strict=True):
-            if not low - margin <= value <= high + margin or value <= -999 < 0 <= low:
-                notes.append(
-                    f"Column {name!r} holds {value:g} in {counted(count, 'row')}, far from its "
-                    f"other values. It was kept; if it means 'missing', pass missing={value:g}."
-                )
-    return notes
+def review_gaps(columns: dict[str, NDArray[np.float64]]) -> list[str]:
+    return brief(
+        [
+            f"Column {name!r} has {counted(empty, 'gap')} in {len(values):,} rows."
+            for name, values in columns.items()
+            if (empty := np.isnan(values).sum())
+        ]
+    )
 
 
 def review_names(names: list[str]) -> list[str]:
-    dated = [name for name in names if month_number(name.lower()) or kind_of(name) == "date"]
-    if len(dated) < 4:
+    if not (dated := _named_after_times(names)):
         return []
     return [
         f"Columns such as {dated[0]!r} are named after times, and each was read as a series of its "
@@ -45,26 +41,60 @@ def review_names(names: list[str]) -> list[str]:
     ]
 
 
-def review_times(times: NDArray[np.datetime64]) -> list[str]:
-    notes = []
-    if len(repeats := times[1:][times[1:] == times[:-1]]):
-        notes.append(
-            f"Duplicate times in {counted(len(repeats), 'row')}, starting at {_show(repeats[0])}. "
-            "All were kept; check that the file does not stack several series."
+def require_one_series(table: Table) -> None:
+    """Stop unless the rows are the time steps of one series, as a forecast needs."""
+    if (names := table.choices.get("series")) and "series" not in table.options:
+        raise AmbiguousData(
+            f"The table stacks several series ({listed(names, 3)}), and a forecast is of one. "
+            f"Choose it when reading the file, as in series={names[0]!r}.",
+            option="series",
+            question="The table stacks several series. Which one is to be forecast?",
+            choices={name: name for name in names},
         )
-    distinct = np.append(times[:1], times[1:][times[1:] != times[:-1]])
-    steps = np.diff(distinct)
-    if len(steps) > 1:
-        if steps.min() >= np.timedelta64(28, "D") and np.ptp(steps):  # months vary in length
-            steps = np.diff(distinct.astype("datetime64[M]"))
-        sizes, counts = np.unique(steps, return_counts=True)
-        if len(odd := np.flatnonzero(steps != sizes[counts.argmax()])):
-            notes.append(
-                f"The times are unevenly spaced at {len(odd):,} of {len(steps):,} steps, starting "
-                f"with {_show(distinct[odd[0]])} to {_show(distinct[odd[0] + 1])}."
-            )
-    return notes
+    is_guessed = table.understood and not table.understood["time"] and "order" not in table.options
+    if is_guessed and (steps := _steps_along_rows(table)):
+        raise DataError(
+            f"Each row looks like a series of its own, from {steps[0]!r} to {steps[-1]!r}, and a "
+            "forecast runs down a column. Transpose the table, so that each row is a time. If the "
+            "rows are times already, read it with order='file'."
+        )
 
 
-def _show(time: np.datetime64) -> str:
-    return str(np.datetime_as_string(time, unit="auto"))
+def numbered_alike(names: Iterable[str]) -> list[str]:
+    """The most names that differ only in a number, as t1, t2 and t3 do."""
+    patterns = {name: re.sub(r"\d+", "0", name) for name in names}
+    usual = max(counts := Counter(patterns.values()), key=counts.__getitem__, default="")
+    return [name for name, pattern in patterns.items() if pattern == usual]
+
+
+def _named_after_times(names: list[str]) -> list[str]:
+    dated = [
+        name
+        for name in names
+        if month_number(name.lower())
+        or kind_of(name) == "date"
+        or re.fullmatch(r"[XY]?(1[89]|20)\d\d( \[.*)?", name)
+    ]
+    # Among a few thousand numbered columns, some are bound to look like years.
+    return dated if len(dated) >= max(4, len(names) / 2) else []
+
+
+def _steps_along_rows(table: Table) -> list[str]:
+    """The columns along which time seems to run, if it does."""
+    if dated := _named_after_times(table.columns):
+        return dated
+    steps = numbered_alike(table.columns)
+    if len(steps) < FEWEST_STEPS:
+        return []
+    first = table.text.get(table.names[0], ())
+    if len(set(first)) == len(table.values) < len(steps):  # a few long rows, each with its name
+        return steps
+    values = np.column_stack([table.column(name)[:500] for name in steps[:500]])
+    down, along = (_usual_change(values, axis) for axis in (0, 1))
+    return steps if 2 * along < down else []
+
+
+def _usual_change(values: NDArray[np.float64], axis: int) -> float:
+    changes = np.abs(np.diff(values / 2, axis=axis))  # halved, or huge ones would overflow
+    changes = changes[changes > 0]
+    return float(np.median(changes)) if len(changes) else np.nan

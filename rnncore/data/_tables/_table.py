@@ -19,7 +19,7 @@ class Table:
         times: datetime64 [rows], or None when the rows have no dates.
         notes: What was guessed or skipped, in plain sentences.
         source: The file's base name.
-        options: The options given to `read_table`, so that the call can be repeated.
+        options: The options given to `read_table` and the markers found, to repeat the call.
         text: The other columns' cells by name, each an object array of str [rows].
         names: The names of the numeric, text and time columns, in the file's order.
         understood: Each option's value, given or guessed; None where it played no part.
