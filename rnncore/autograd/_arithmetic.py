@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from .._checks import real_number
 from ..devices import Array, device_of, namespace, to_device
 from ._recording import TensorLike, as_tensor, as_tensors, binary, unary
-from ._tape import recording
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
-
-Operator: TypeAlias = "Callable[[Tensor, TensorLike], Tensor]"
 
 
 def add(x: Tensor, other: TensorLike) -> Tensor:
@@ -86,19 +83,3 @@ def comparison(relation: Callable[[Array, Array], Any]) -> Callable[[Tensor, Any
         return relation(x.data, as_tensor(other, x).data)
 
     return compare
-
-
-def updating(operation: Operator) -> Operator:
-    """`x -= y` and its like. They make a new tensor, except of a parameter under no_grad.
-
-    There, `p -= lr * p.grad` would otherwise leave the model as it was, without a word.
-    """
-
-    def update(x: Tensor, other: TensorLike) -> Tensor:
-        result = operation(x, other)
-        if recording.get() or not x.requires_grad or x._origin is not None:
-            return result
-        x.data = result
-        return x
-
-    return update

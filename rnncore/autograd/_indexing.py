@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from types import EllipsisType, NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..devices import Array, device_of, namespace, to_numpy
-from ._recording import unary
+from ._inplace import as_view, overwrite, with_values
+from ._recording import TensorLike, as_tensor, unary
+from ._tape import lock
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -30,7 +33,20 @@ def select(x: Tensor, index: Any) -> Tensor:
             dx[index] = dy
         return dx
 
-    return unary(x, x.data[index], backward)
+    y = unary(x, x.data[index], backward)
+    if not may_repeat:  # the dots make even one number a view
+        return as_view(y, x, itemgetter(parts if ... in parts else (*parts, ...)))
+    y._is_integer = x._is_integer
+    return y
+
+
+def assign(x: Tensor, index: Any, values: TensorLike) -> None:
+    """`x[index] = values`."""
+    new, sources = as_tensor(values, x, "the new values"), np.full(x.shape, -1)
+    parts = index if isinstance(index, tuple) else (index,)
+    sources[tuple(map(_own_part, parts))] = np.arange(new.data.size).reshape(new.shape)
+    with lock:
+        overwrite(x, with_values(x, new, sources))
 
 
 def _own_index(parts: tuple[Any, ...], array: Array) -> tuple[Any, ...]:

@@ -57,7 +57,15 @@ def constant(data: Array, origin: Origin | None = None) -> Tensor:
     result = object.__new__(_tensor.Tensor)
     result._data, result._origin = _tensor.frozen(data), origin
     result.requires_grad, result.grad = origin is not None, None
+    result._view, result._is_integer = None, False
     return result
+
+
+def unshared(x: Tensor) -> Tensor:
+    """x as a tensor of its own, which can be changed in place without changing x."""
+    if x.requires_grad and x._origin is None:
+        return unary(x, x._data, lambda dy: dy)
+    return constant(x._data, x._origin if x.requires_grad else None)
 
 
 def needs_gradient(inputs: Sequence[Tensor]) -> bool:

@@ -4,26 +4,33 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._checks import whole_number
 from ..devices import Array, namespace
-from ._recording import TensorLike, as_tensors, record, unary
+from ._inplace import Look, as_view
+from ._recording import Rule, TensorLike, as_tensors, record, unary
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 
+def viewed(x: Tensor, look: Look, dx: Rule) -> Tensor:
+    """An operation whose result shares x's values, so that a change in place reaches both."""
+    return as_view(unary(x, look(x._data), dx), x, look)
+
+
 def reshape(x: Tensor, *shape: int | tuple[int, ...]) -> Tensor:
     before = x.shape
-    return unary(x, x.data.reshape(*shape), lambda dy: dy.reshape(before))  # type: ignore[arg-type]
+    return viewed(x, lambda a: a.reshape(*shape), lambda dy: dy.reshape(before))  # type: ignore[arg-type]
 
 
 def transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes."""
-    return unary(x, x.data.swapaxes(dim0, dim1), lambda dy: dy.swapaxes(dim0, dim1))
+    return viewed(x, lambda a: a.swapaxes(dim0, dim1), lambda dy: dy.swapaxes(dim0, dim1))
 
 
 def permute(x: Tensor, *dims: Any) -> Tensor:
@@ -33,7 +40,7 @@ def permute(x: Tensor, *dims: Any) -> Tensor:
     if sorted(order) != list(range(x.ndim)):
         raise ValueError(f"expected each of the {x.ndim} axes once, got {tuple(given)}")
     back = [order.index(axis) for axis in range(x.ndim)]
-    return unary(x, x.data.transpose(order), lambda dy: dy.transpose(back))
+    return viewed(x, lambda a: a.transpose(order), lambda dy: dy.transpose(back))
 
 
 def squeeze(x: Tensor, dim: int | None = None) -> Tensor:
@@ -56,7 +63,7 @@ def cat(tensors: Sequence[TensorLike], dim: int = 0) -> Tensor:
         raise ValueError(f"expected shapes that differ only in dim {dim}, got {_shapes(parts)}")
     pieces = _pieces([part.shape[axis] for part in parts], axis)
     y = namespace(parts[0].data).concatenate([part.data for part in parts], axis=axis)
-    return record(parts, [y], lambda dy: [dy[piece] for piece in pieces])[0]
+    return _joined(parts, y, pieces)
 
 
 def stack(tensors: Sequence[TensorLike], dim: int = 0) -> Tensor:
@@ -67,7 +74,7 @@ def stack(tensors: Sequence[TensorLike], dim: int = 0) -> Tensor:
         raise ValueError(f"expected tensors of one shape, got {_shapes(parts)}")
     pieces = [_along(axis, k) for k in range(len(parts))]
     y = namespace(parts[0].data).stack([part.data for part in parts], axis=axis)
-    return record(parts, [y], lambda dy: [dy[piece] for piece in pieces])[0]
+    return _joined(parts, y, pieces)
 
 
 def split(
@@ -99,6 +106,12 @@ def unbind(x: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     return _cut(x, [_along(axis, k) for k in range(x.shape[axis])])
 
 
+def _joined(parts: list[Tensor], y: Array, pieces: Sequence[tuple[Any, ...]]) -> Tensor:
+    (whole,) = record(parts, [y], lambda dy: [dy[piece] for piece in pieces])
+    whole._is_integer = all(part._is_integer for part in parts)
+    return whole
+
+
 def _cut(x: Tensor, pieces: Sequence[tuple[Any, ...]]) -> tuple[Tensor, ...]:
     xp, shape, dtype = namespace(x.data), x.shape, x.dtype
 
@@ -109,7 +122,9 @@ def _cut(x: Tensor, pieces: Sequence[tuple[Any, ...]]) -> tuple[Tensor, ...]:
                 dx[piece] = dpiece
         return [dx]
 
-    return tuple(record([x], [x.data[piece] for piece in pieces], backward))
+    looks = [itemgetter(piece) for piece in pieces]
+    parts = record([x], [look(x._data) for look in looks], backward)
+    return tuple(as_view(part, x, look) for part, look in zip(parts, looks, strict=True))
 
 
 def _pieces(sizes: Sequence[int], axis: int) -> list[tuple[Any, ...]]:
@@ -118,7 +133,7 @@ def _pieces(sizes: Sequence[int], axis: int) -> list[tuple[Any, ...]]:
 
 
 def _along(axis: int, index: int | slice) -> tuple[Any, ...]:
-    return (*[slice(None)] * axis, index)
+    return (*[slice(None)] * axis, index, ...)  # the dots make even one number a view
 
 
 def _axis(dim: int, ndim: int) -> int:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from operator import attrgetter
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..devices import Array
@@ -24,7 +25,13 @@ Source: TypeAlias = "Tensor | Origin"
 # A context variable, so that one thread's no_grad does not silence another thread's training.
 recording = ContextVar("recording", default=True)
 now = itertools.count().__next__  # the tape's clock, which ticks whenever it is read
-_TIME = attrgetter("time")
+
+# Held to claim part of the tape and to change a tensor. Backward passes run side by side.
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # or a child process could inherit it from a busy thread
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
 
 
 @contextmanager
@@ -58,10 +65,9 @@ def backpropagate(root: Tensor, droot: Array) -> dict[Tensor, Array]:
     dleaves: dict[Tensor, Array] = {}
     pending: dict[Node, list[Array | None]] = {}  # the gradients of each node's outputs, so far
     _send(droot, root._origin, pending)
-    for node in _newest_first(root._origin[0]):
-        sources, backward = node.sources, node.backward
-        assert backward is not None
-        node.sources, node.backward = (), None  # first, as one that fails must not run again
+    claimed = _claim(root._origin[0])
+    while claimed:
+        node, sources, backward = claimed.pop()  # the newest, which is then let go
         if node not in pending:
             continue
         for source, gradient in zip(sources, backward(*pending.pop(node)), strict=True):
@@ -96,18 +102,25 @@ def watch(origin: Origin, report: Callable[[Array], None]) -> None:
     node.backward = reporting
 
 
-def _newest_first(last: Node) -> list[Node]:
-    """`last` and every node behind it. A loop, since recursion would overflow on long graphs."""
-    nodes, found = [last], {last}
-    for node in nodes:  # which grows as it is read
-        if node.backward is None:
-            raise RuntimeError(
-                "backward() already ran through this computation and freed it. Compute it again, "
-                "add the losses before one backward(), or detach() a state carried between batches."
-            )
-        for source in node.sources:
-            if isinstance(source, tuple) and source[0] not in found:
-                found.add(source[0])
-                nodes.append(source[0])
-    nodes.sort(key=_TIME, reverse=True)
-    return nodes
+def _claim(last: Node) -> list[tuple[Node, Sequence[Source | None], Backward]]:
+    """Take `last` and every node behind it off the tape, and return them, oldest first.
+
+    All at once, so that of two threads that share a node, one gets it and the other an error.
+    """
+    nodes, found, claimed = [last], {last}, []
+    with lock:
+        for node in nodes:  # which grows as it is read: recursion would overflow on long graphs
+            if node.backward is None:
+                raise RuntimeError(
+                    "backward() already ran through this computation and freed it. Compute it "
+                    "again, add the losses before one backward(), or detach() a state carried "
+                    "between batches."
+                )
+            claimed.append((node, node.sources, node.backward))
+            for source in node.sources:
+                if isinstance(source, tuple) and source[0] not in found:
+                    found.add(source[0])
+                    nodes.append(source[0])
+        for node in nodes:
+            node.sources, node.backward = (), None
+    return sorted(claimed, key=lambda entry: entry[0].time)

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from .._checks import float_dtype
 from ..devices import Array, Device, device_of, to_device, to_numpy
-from . import _arithmetic, _elementwise, _indexing, _reductions, _shapes
+from . import _arithmetic, _elementwise, _indexing, _inplace, _reductions, _shapes
 from ._recording import (
     TensorLike,
     as_tensor,
@@ -22,7 +22,7 @@ from ._recording import (
     record,
     unary,
 )
-from ._tape import Node, Origin, backpropagate
+from ._tape import Node, Origin, backpropagate, lock
 
 __all__ = [
     "Tensor",
@@ -39,13 +39,14 @@ __all__ = [
 class Tensor:
     """A float32 or float64 array whose operations are recorded for `backward()`.
 
-    Its values are read-only. Assigning to `data` replaces them, so a backward pass that is still
-    pending keeps the values that its forward pass used. CuPy cannot mark an array read-only, so
-    on the GPU nothing stops a write into `data`: do not make one.
+    Its array is read-only. `x -= y`, `x[k] = y` and assigning to `data` replace it, so a backward
+    pass that is still pending keeps the values that its forward pass used. CuPy cannot mark an
+    array read-only, so on the GPU nothing stops a write into `data`: do not make one.
     """
 
-    __slots__ = ("__weakref__", "_data", "_origin", "grad", "requires_grad")
+    __slots__ = ("__weakref__", "_data", "_is_integer", "_origin", "_view", "grad", "requires_grad")
     __array_ufunc__ = None  # makes NumPy leave `array * tensor` to the tensor
+    _is_integer: bool  # made from integers and only rearranged since, so Embedding reads symbols
 
     def __init__(
         self,
@@ -54,17 +55,28 @@ class Tensor:
         requires_grad: bool = False,
         device: str | None = None,
     ) -> None:
-        values = data.data if isinstance(data, Tensor) else data
+        given = data.data if isinstance(data, Tensor) else data
+        values = to_device(given, device_of(given))
+        is_integer = data._is_integer if isinstance(data, Tensor) else values.dtype.kind in "iu"
         if dtype is None:
-            dtype = np.float64 if getattr(values, "dtype", None) == np.float64 else np.float32
+            dtype = np.float64 if getattr(given, "dtype", None) == np.float64 else np.float32
+        else:
+            is_integer = False
         device = device_of(values) if device is None else device
         self._start(numbers(values, float_dtype(dtype), device, "data"), None, requires_grad)
+        self._is_integer = is_integer and not requires_grad
 
     def _start(self, data: Array, origin: Origin | None, requires_grad: bool) -> None:
-        self._data = frozen(data)
+        self._replace(frozen(data))
         self._origin = origin  # the operation that made it, and which of its outputs it is
         self.requires_grad = requires_grad
         self.grad: Tensor | None = None
+
+    def _replace(self, data: Array) -> None:
+        """Take a new array, which views taken so far do not follow."""
+        self._data = data
+        self._view: _inplace.View | None = None
+        self._is_integer = False
 
     @property
     def data(self) -> Array:
@@ -81,7 +93,7 @@ class Tensor:
         data = as_tensor(values, self, "the new data").data
         if data.shape != self.shape:
             raise ValueError(f"expected new data of shape {self.shape}, got {data.shape}")
-        self._data = data
+        self._replace(data)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -104,17 +116,19 @@ class Tensor:
         home = self.device
         if device == home:
             return self
-        return unary(self, to_device(self._data, device), lambda dy: to_device(dy, home))
+        moved = unary(self, to_device(self._data, device), lambda dy: to_device(dy, home))
+        moved._is_integer = self._is_integer
+        return moved
 
     def _move(self, device: str) -> None:
         """Change device in place, so that whoever holds this tensor follows it."""
-        self._data = frozen(to_device(self._data, device))
+        self._replace(frozen(to_device(self._data, device)))
         if self.grad is not None:
             self.grad = constant(to_device(self.grad.data, device))
 
     def _convert(self, dtype: np.dtype[Any]) -> None:
         """Change dtype in place, likewise."""
-        self._data = frozen(self._data.astype(dtype, copy=False))
+        self._replace(frozen(self._data.astype(dtype, copy=False)))
         if self.grad is not None:
             self.grad = constant(self.grad.data.astype(dtype, copy=False))
 
@@ -127,13 +141,14 @@ class Tensor:
         return float(self._data.item())
 
     def detach(self) -> Tensor:
-        """The same values, cut off from the tape."""
-        return constant(self._data)
+        """The same values, cut off from the tape. A change in place to either changes both."""
+        return _inplace.as_view(constant(self._data), self, lambda a: a, detached=True)
 
     def backward(self, gradient: TensorLike | None = None) -> None:
         """Add d(self)/d(leaf) to the `grad` of every leaf tensor that requires it.
 
-        `gradient` is dL/d(self), needed unless this tensor is a single number.
+        `gradient` is dL/d(self), needed unless this tensor is a single number. Threads may call
+        it at once on losses that share leaves.
         """
         if not self.requires_grad:
             raise RuntimeError(
@@ -148,23 +163,16 @@ class Tensor:
         dself = as_tensor(np.ones(self.shape) if gradient is None else gradient, self, "gradient")
         if dself._data.shape != self._data.shape:
             raise ValueError(f"expected a gradient of shape {self.shape}, got {dself.shape}")
-        totals = []
-        for leaf, dleaf in backpropagate(self, dself._data).items():
-            # Its module may have been moved or converted since the forward pass.
-            if not is_like(dleaf, leaf._data):
-                dleaf = to_device(dleaf, leaf.device).astype(leaf.dtype, copy=False)
-            totals.append((leaf, dleaf if leaf.grad is None else leaf.grad._data + dleaf))
-        for leaf, total in totals:  # only now, so that a failure changes no gradient
-            leaf.grad = constant(total)
+        _accumulate(backpropagate(self, dself._data))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._data, self._origin is None, self.requires_grad, self.grad
+        return self._data, self._origin is None, self.requires_grad, self.grad, self._is_integer
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         """Copies and pickles leave the tape behind, as if backward() had freed it."""
-        data, is_leaf, requires_grad, grad = state
+        data, is_leaf, requires_grad, grad = state[:4]
         self._start(data, None if is_leaf else (Node((), None, 1), 0), requires_grad)
-        self.grad = grad
+        self.grad, self._is_integer = grad, any(state[4:])
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[k] for k in range(len(self)))
@@ -196,10 +204,11 @@ class Tensor:
     __matmul__ = _arithmetic.matmul
     __neg__ = _arithmetic.negative
     __pow__ = _arithmetic.power
-    __iadd__ = _arithmetic.updating(_arithmetic.add)
-    __isub__ = _arithmetic.updating(_arithmetic.subtract)
-    __imul__ = _arithmetic.updating(_arithmetic.multiply)
-    __itruediv__ = _arithmetic.updating(_arithmetic.divide)
+    __iadd__ = _inplace.updating(_arithmetic.add)
+    __isub__ = _inplace.updating(_arithmetic.subtract)
+    __imul__ = _inplace.updating(_arithmetic.multiply)
+    __itruediv__ = _inplace.updating(_arithmetic.divide)
+    __ipow__ = _inplace.updating(_arithmetic.power)
 
     def __rsub__(self, other: TensorLike) -> Tensor:
         return as_tensor(other, self) - self
@@ -239,6 +248,7 @@ class Tensor:
     argmax = _reductions.argmax
 
     __getitem__ = _indexing.select
+    __setitem__ = _indexing.assign
     reshape = _shapes.reshape
     transpose = _shapes.transpose
     permute = _shapes.permute
@@ -250,7 +260,7 @@ class Tensor:
 
     @property
     def T(self) -> Tensor:
-        return unary(self, self.data.T, lambda dy: dy.T)
+        return _shapes.viewed(self, lambda a: a.T, lambda dy: dy.T)
 
 
 def tensor(
@@ -264,6 +274,25 @@ def tensor(
     `device` is "cpu" or "cuda"; by default, wherever `data` is.
     """
     return Tensor(data, dtype, requires_grad, device)
+
+
+def _accumulate(dleaves: dict[Tensor, Array]) -> None:
+    """Add to each leaf's `grad`, which stays the same tensor. A failure changes none of them."""
+    firsts: dict[Tensor, Array] = {}
+    totals: dict[Tensor, Array] = {}
+    with lock:
+        for leaf, dleaf in dleaves.items():
+            # Its module may have been moved or converted since the forward pass.
+            if not is_like(dleaf, leaf._data):
+                dleaf = to_device(dleaf, leaf.device).astype(leaf.dtype, copy=False)
+            if (grad := leaf.grad) is not None:
+                totals[grad] = totals.get(grad, grad._data) + dleaf
+            else:  # leaves can be handed one array, and on the GPU a write would reach them all
+                firsts[leaf] = dleaf if type(dleaf) is np.ndarray else dleaf.copy()
+        for leaf, first in firsts.items():
+            leaf.grad = constant(first)
+        for grad, total in totals.items():
+            _inplace.overwrite(grad, constant(total))
 
 
 def frozen(data: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from .._checks import float_dtype, whole_number
 from ..autograd import Tensor, tensor
-from ..autograd._recording import TensorLike
+from ..autograd._recording import TensorLike, unshared
 from ._linear import Linear
 from ._module import Module, Seed, generator
 from ._state import initial_state, kind_of, whole
@@ -49,6 +49,7 @@ class Cell(Module):
         """From x [B, input_size] and the state, return the next state.
 
         A state is one tensor [B, hidden_size], or a tuple with one for each of `state_names`.
+        Both are the step's own: `h += ...` changes no earlier step's output.
         """
         raise NotImplementedError(f"{type(self).__name__} must define step(self, x, state)")
 
@@ -65,7 +66,12 @@ class Cell(Module):
     def record_gates(self, **gates: Tensor) -> None:
         """Call it in `step` to show these values, each [B, hidden_size], in `trace.gates`."""
         if (recorded := _gates.get()) is not None:
-            recorded.update(gates)
+            for name, gate in gates.items():  # as they are here, whatever `*=` follows
+                if not isinstance(gate, Tensor):
+                    raise TypeError(
+                        f"expected the gate {name!r} to be a Tensor, got {kind_of(gate)}"
+                    )
+                recorded[name] = unshared(gate)
 
     def forward(self, input: TensorLike, hx: Any = None) -> Any:
         """One step, on input [B, input_size] or [input_size]. The state is zeros by default."""
@@ -88,7 +94,7 @@ class Cell(Module):
         """`step`, with the state as a list and the result checked. Fills in `gates`."""
         token = _gates.set(gates)
         try:
-            result = self.step(x, whole(state))
+            result = self.step(unshared(x), whole([unshared(part) for part in state]))
         finally:
             _gates.reset(token)
         parts = list(result) if isinstance(result, tuple | list) else [result]

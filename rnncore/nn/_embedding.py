@@ -11,9 +11,9 @@ from ._module import Module, Seed, generator
 class Embedding(Module):
     """A learned vector for each symbol: row k of `weight` [num_embeddings, embedding_dim].
 
-    Integer input [...] holds symbols' numbers. Floating input [..., num_embeddings] holds one-hot
-    rows, as the built-in tasks do. Either gives [..., embedding_dim]. `weight` starts standard
-    normal.
+    Integer input [...], or a tensor made from it, holds symbols' numbers. Floating input
+    [..., num_embeddings] holds one-hot rows, as the built-in tasks do. Either gives
+    [..., embedding_dim]. `weight` starts standard normal.
     """
 
     def __init__(
@@ -35,16 +35,17 @@ class Embedding(Module):
         self.weight.data = self._rng.normal(size=self.weight.shape)
 
     def forward(self, input: TensorLike) -> Tensor:
+        if isinstance(input, Tensor) and input._is_integer and not input.requires_grad:
+            input = input.numpy().astype(np.int64)
         values = input.data if isinstance(input, Tensor) else to_device(input, device_of(input))
         if values.dtype.kind in "iu":
             return self.weight[self._checked_indices(to_device(values, "cpu"))]
         rows, count = self._as_input(input), self.num_embeddings
-        # Symbols' numbers stored as floats can have this shape by chance, but not these values.
-        if rows.shape[-1:] != (count,) or (rows.device == "cpu" and (rows.data >= 2).any()):
+        if rows.shape[-1:] != (count,) or (rows.device == "cpu" and _are_numbers(rows.data)):
             raise ValueError(
-                f"expected an integer array of symbols' numbers, or one-hot rows of shape "
-                f"(..., {count}), got other {values.dtype} values of shape {rows.shape}. "
-                "A Tensor is never integer: pass a NumPy array or a list."
+                f"expected symbols' numbers as integers, or one-hot rows of shape (..., {count}), "
+                f"got other {values.dtype} values of shape {rows.shape}. Arithmetic on a Tensor "
+                "gives floats: do it in NumPy."
             )
         vectors = rows.reshape(-1, count) @ self.weight
         return vectors.reshape(*rows.shape[:-1], self.embedding_dim)
@@ -59,3 +60,8 @@ class Embedding(Module):
 
     def __repr__(self) -> str:
         return f"Embedding({self.num_embeddings}, {self.embedding_dim})"
+
+
+def _are_numbers(rows: Array) -> bool:
+    """Symbols' numbers stored as floats can have the shape of one-hot rows, but few such values."""
+    return bool((rows >= 2).any() or ((rows == 1).sum(axis=-1) > 1).any())

@@ -12,7 +12,6 @@ from ..autograd._tape import Node, now, watch
 from ..backends._contract import PassTrace
 from ..devices import Array, namespace
 from ._cell import Cell
-from ._state import kind_of
 
 
 class StepRecorder:
@@ -65,8 +64,6 @@ class StepRecorder:
 
 
 def _checked_gate(name: str, gate: Tensor, shape: tuple[int, ...]) -> Array:
-    if not isinstance(gate, Tensor):
-        raise TypeError(f"expected the gate {name!r} to be a Tensor, got {kind_of(gate)}")
     try:
         np.broadcast_to(np.broadcast_to(0, gate.shape), shape)
     except ValueError:

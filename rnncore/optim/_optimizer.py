@@ -70,7 +70,7 @@ class Optimizer:
         bundle.steps += 1
         weights = frozen(weights - lr * self._direction(gradient, bundle.memory, bundle.steps))
         for parameter, values in zip(bundle.parameters, bundle.parts(weights), strict=True):
-            parameter._data = values
+            parameter._replace(values)
 
     def _direction(self, gradient: Array, memory: Memory, step: int) -> Array:
         raise NotImplementedError

@@ -1,5 +1,7 @@
 """Everything in nn that is not recurrent."""
 
+import copy
+
 import numpy as np
 import pytest
 from cases import assert_close
@@ -63,6 +65,31 @@ def test_one_hot_rows_embed_like_their_numbers():
     for actual, expected in zip(by_row[:2], by_number, strict=True):
         assert_close(actual, expected, 1e-14)
     assert nn.Embedding(4, 3)(2).shape == (3,)
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda m, x: x,
+        lambda m, x: x[0],
+        lambda m, x: x[[1, 0]].T.reshape(2, 3).detach(),
+        lambda m, x: m.stack(x.unbind()),
+        lambda m, x: m.cat([x[:, 1:], x[:, :1]], dim=1),
+        lambda m, x: copy.deepcopy(x),
+    ],
+)
+def test_a_tensor_of_integers_holds_symbols_even_if_it_looks_one_hot(torch, arrange, device):
+    symbols, layer = [[0, 1, 0], [1, 0, 0]], nn.Embedding(3, 2)
+    weight = torch.tensor(layer.weight.numpy())
+    expected = torch.nn.functional.embedding(arrange(torch, torch.tensor(symbols)), weight)
+    actual = layer.to(device)(arrange(rc, rc.tensor(symbols).to(device)))
+    np.testing.assert_array_equal(actual.numpy(), expected.numpy(), strict=True)
+
+
+def test_a_tensor_of_floats_is_still_one_hot():
+    layer = nn.Embedding(3, 2)
+    for row in (rc.tensor([0.0, 1, 0]), rc.tensor([0, 1, 0], dtype="float32")):
+        np.testing.assert_array_equal(layer(row).numpy(), layer.weight.numpy()[1], strict=True)
 
 
 @pytest.mark.parametrize(
@@ -271,7 +298,8 @@ X = np.zeros((5, 2, 3))
         (lambda: nn.Embedding(3, 2)([0, -1]), IndexError, "0 to 2, got -1"),
         (lambda: nn.Embedding(3, 2)([3]), IndexError, "0 to 2, got 3"),
         (lambda: nn.Embedding(4, 2)(X), ValueError, r"one-hot rows of shape \(\.\.\., 4\)"),
-        (lambda: nn.Embedding(3, 2)(rc.tensor([0, 2, 1])), ValueError, "never integer"),
+        (lambda: nn.Embedding(3, 2)(rc.tensor([0.0, 2, 1])), ValueError, "as integers"),
+        (lambda: nn.Embedding(3, 2)(rc.tensor([1, 2, 2]) - 1), ValueError, "do it in NumPy"),
         (lambda: nn.LayerNorm(2)(X), ValueError, r"\(\.\.\., 2\), got \(5, 2, 3\)"),
         (lambda: nn.Dense(3, 2)(X), ValueError, "To mix the last axis, use Linear"),
         (lambda: nn.Temporal(2)(X), ValueError, r"\(\.\.\., 2\), got \(5, 2, 3\)"),
