@@ -13,6 +13,7 @@ from . import devices, nn, optim
 from ._version import __version__
 from .autograd import Tensor, cat, concatenate, gradcheck, no_grad, split, stack, tensor, where
 from .errors import AmbiguousData, BackendUnavailable, DataError, FormatError, SettingsError
+from .nn._module import manual_seed
 
 if TYPE_CHECKING:
     from . import analysis, data, formats, plots
@@ -37,6 +38,7 @@ __all__ = [
     "formats",
     "gradcheck",
     "load",
+    "manual_seed",
     "nn",
     "no_grad",
     "optim",

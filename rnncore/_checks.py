@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 from typing import Any, TypeVar
 
@@ -43,6 +44,24 @@ def float_dtype(dtype: Any) -> np.dtype[Any]:
     except TypeError:
         pass
     raise TypeError(f"dtype must be float32 or float64, got {dtype!r}")
+
+
+def unmasked(values: T) -> T:
+    """`values`, unless making an array of them would drop a mask and use the numbers under it."""
+    # Nobody holds a masked array before numpy.ma is imported, so this need not import it.
+    if type(values) is not np.ndarray and "numpy.ma" in sys.modules and _has_masked(values):
+        raise ValueError(
+            "Some of these values are masked, and the numbers under the mask would be used. "
+            "Choose what stands there with array.filled(0). To leave values out, also give a "
+            "loss mask=~np.ma.getmaskarray(array), or a layer its sequences' lengths."
+        )
+    return values
+
+
+def _has_masked(values: object) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(_has_masked, values))
+    return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
 
 
 def _require_range(name: str, value: float, least: float, most: float) -> None:

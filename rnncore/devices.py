@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import one_of
+from ._checks import one_of, unmasked
 from .errors import BackendUnavailable
 
 __all__ = ["gpu_info", "synchronize", "why_no_gpu"]
@@ -44,15 +44,15 @@ def namespace(array: Array) -> Any:
 
 def to_numpy(array: ArrayLike) -> Array:
     """A NumPy copy that the caller may change."""
-    return np.array(array) if device_of(array) == "cpu" else cupy().asnumpy(array)
+    return np.array(unmasked(array)) if device_of(array) == "cpu" else cupy().asnumpy(array)
 
 
 def to_device(array: ArrayLike, device: str) -> Array:
     """`array` on `device`, copied only if it is elsewhere."""
     if device == "cpu":
-        return np.asarray(array) if device_of(array) == "cpu" else to_numpy(array)
+        return np.asarray(unmasked(array)) if device_of(array) == "cpu" else to_numpy(array)
     one_of("device", device, DEVICES)
-    return cupy().asarray(array)
+    return cupy().asarray(unmasked(array))
 
 
 def synchronize(device: str) -> None:

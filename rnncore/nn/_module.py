@@ -13,6 +13,8 @@ from ..devices import DEVICES, Array, Device
 
 Seed: TypeAlias = int | np.random.Generator | None
 
+_source: np.random.Generator | None = None  # of seeds, after `manual_seed`
+
 
 class Module:
     """Subclass it, keep layers and leaf tensors as attributes (or in lists), define `forward`."""
@@ -76,27 +78,47 @@ class Module:
         return self.train(False)
 
     def state_dict(self) -> dict[str, Array]:
-        """A NumPy copy of every parameter, by name."""
-        return {name: parameter.numpy() for name, parameter in self.named_parameters()}
+        """A NumPy copy of every parameter, by name. A tied one stands under each of its names."""
+        return {name: parameter.numpy() for name, parameter in self._every_name().items()}
 
     def load_state_dict(self, state_dict: Mapping[str, ArrayLike]) -> None:
-        """Replace every parameter. If anything does not fit, nothing is changed."""
-        parameters = dict(self.named_parameters())
-        missing = [name for name in parameters if name not in state_dict]
+        """Replace every parameter. If anything does not fit, nothing is changed.
+
+        A tied parameter needs only one of its names, and any others must hold the same values.
+        """
+        parameters = self._every_name()
+        given = {parameters[name] for name in state_dict if name in parameters}
+        missing = [name for name, parameter in self.named_parameters() if parameter not in given]
         unexpected = [name for name in state_dict if name not in parameters]
         if missing or unexpected:
             raise ValueError(
                 f"The state dict does not fit this {type(self).__name__}. "
                 f"Missing: {missing or 'nothing'}. Unexpected: {unexpected or 'nothing'}."
             )
-        values = {name: tensor(state_dict[name], p.dtype) for name, p in parameters.items()}
-        for name, parameter in parameters.items():
-            if values[name].shape != parameter.shape:
+        new: dict[Tensor, tuple[str, Tensor]] = {}
+        for name, array in state_dict.items():
+            parameter = parameters[name]
+            values = tensor(array, parameter.dtype)
+            if values.shape != parameter.shape:
+                raise ValueError(f"expected {name} of shape {parameter.shape}, got {values.shape}")
+            first_name, first = new.setdefault(parameter, (name, values))
+            if first is not values and not np.array_equal(first, values, equal_nan=True):
                 raise ValueError(
-                    f"expected {name} of shape {parameter.shape}, got {values[name].shape}"
+                    f"{first_name} and {name} are one tied parameter in this "
+                    f"{type(self).__name__}, but the state dict gives them different values."
                 )
-        for name, parameter in parameters.items():
-            parameter.data = values[name].data
+        for parameter, (_, values) in new.items():
+            parameter.data = values.data
+
+    def _every_name(self, prefix: str = "", around: tuple[int, ...] = ()) -> dict[str, Tensor]:
+        """Like `named_parameters`, with repeats. A module that holds one `around` it is a loop."""
+        found, around = {}, (*around, id(self))
+        for name, value in flattened(vars(self), prefix):
+            if isinstance(value, Tensor) and value._origin is None:
+                found[name] = value
+            elif isinstance(value, Module) and id(value) not in around:
+                found |= value._every_name(f"{name}.", around)
+        return found
 
     def _convert(self, dtype: np.dtype[Any]) -> Self:
         modules = [module for _, module in self.named_modules()]
@@ -129,10 +151,21 @@ class Module:
                     yield from value._members(f"{name}.", seen)
 
 
+def manual_seed(seed: int | None) -> None:
+    """Make whatever is created from here on without a `seed` repeatable, as in PyTorch.
+
+    Each layer gets a stream of its own, for its weights and its dropout. None undoes this.
+    """
+    global _source
+    _source = None if seed is None else generator(whole_number("seed", seed, 0))
+
+
 def generator(seed: Seed) -> np.random.Generator:
     """A layer's own source of randomness; nothing here touches NumPy's global one."""
-    if seed is None or isinstance(seed, np.random.Generator):
-        return np.random.default_rng(seed)
+    if seed is None:
+        return np.random.default_rng(_source and _source.integers(2**63, size=2))
+    if isinstance(seed, np.random.Generator):
+        return seed
     return np.random.default_rng(whole_number("seed", seed, 0))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import nn
+from .._checks import unmasked
 from ..autograd import Tensor, cat, no_grad
 from ..autograd._tensor import TensorLike
 from ..data import Batch, Task
@@ -104,8 +105,8 @@ def truncated_outputs(model: Model, batch: Batch, steps: int) -> Tensor:
 
 def predict(model: nn.Module, inputs: ArrayLike, lengths: ArrayLike | None = None) -> Array:
     """Outputs without dropout or gradients, a few sequences at a time to bound memory."""
-    x, was_training = np.asarray(inputs), model.training
-    lengths = None if lengths is None else np.asarray(lengths)
+    x, was_training = np.asarray(unmasked(inputs)), model.training
+    lengths = None if lengths is None else np.asarray(unmasked(lengths))
     pieces = 1
     if x.ndim == 3 and x.size and (lengths is None or lengths.shape == x.shape[1:2]):
         units = sum(layer.hidden_size for layer in recurrent_layers(model))

@@ -74,7 +74,8 @@ def test_a_module_finds_nested_and_shared_parameters_once():
             self.last_output = self.rnn(np.ones((1, 1)))[0]
 
     network = Network().eval()
-    assert list(network.state_dict()) == ["rnn.weight_ih_l0", "rnn.weight_hh_l0", "heads.0.weight"]
+    names = list(dict(network.named_parameters()))
+    assert names == ["rnn.weight_ih_l0", "rnn.weight_hh_l0", "heads.0.weight"]
     assert not network.heads[0].training
 
 

@@ -49,6 +49,93 @@ def test_a_copy_is_equal_independent_and_read_only(duplicate):
         twin.last_output.sum().backward()
 
 
+def tied(m):
+    """A tied weight, and a layer that is used twice."""
+    middle = m.Linear(3, 3)
+    model = m.Sequential(m.Embedding(4, 3), middle, m.Tanh(), middle, m.Linear(3, 4))
+    model[4].weight = model[0].weight
+    return model.double()
+
+
+def test_tied_weights_move_both_ways_and_stay_tied(torch):
+    ours, theirs = tied(nn), tied(torch.nn)
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    ours.load_state_dict(theirs.state_dict())
+    assert ours[4].weight is ours[0].weight
+    y, expected = ours(SYMBOLS), theirs(torch.tensor(SYMBOLS))
+    assert_close(y.numpy(), expected.detach(), 1e-12)
+    (y * y).sum().backward(), (expected * expected).sum().backward()
+    for mine, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+        assert_close(mine.grad.numpy(), other.grad, 1e-12)
+    theirs.load_state_dict({name: torch.tensor(a) for name, a in tied(nn).state_dict().items()})
+
+
+def test_a_tied_weight_needs_one_of_its_names_and_one_value():
+    model, weights = tied(nn), tied(nn).state_dict()
+    before = model.state_dict()
+    with pytest.raises(ValueError, match=r"0\.weight and 4\.weight are one tied parameter"):
+        model.load_state_dict(weights | {"4.weight": weights["4.weight"] + 1})
+    with pytest.raises(ValueError, match=r"Missing: \['0\.weight'\]"):
+        model.load_state_dict({k: a for k, a in weights.items() if k[:3] not in ("0.w", "4.w")})
+    np.testing.assert_equal(model.state_dict(), before)
+    model[1].owner = model  # a loop adds no names
+    model.load_state_dict({name: a for name, a in weights.items() if name[0] in "34"})
+    np.testing.assert_equal(model.state_dict(), weights)
+
+
+def test_one_seed_makes_a_program_repeatable_and_its_layers_different():
+    def program(seed):
+        rc.manual_seed(seed)
+        first, second, seeded = nn.Linear(3, 3), nn.Linear(3, 3), nn.Linear(3, 3, seed=5)
+        masks = [nn.Dropout()(np.ones(64)).numpy() for _ in range(2)]
+        started = nn.init.normal_(rc.tensor(np.zeros(9))).numpy()
+        return [first.weight.numpy(), second.weight.numpy(), *masks, started], seeded.state_dict()
+
+    try:
+        drawn, seeded = program(0)
+        np.testing.assert_equal(program(0)[0], drawn)
+        others = [program(1), program(None), program(None)]
+    finally:
+        rc.manual_seed(None)
+    everything = [*drawn, *(array for arrays, _ in others for array in arrays)]
+    assert len({array.tobytes() for array in everything}) == 20
+    np.testing.assert_equal([weights for _, weights in others], [seeded] * 3)
+
+
+ENTRIES = {
+    "tensor": rc.tensor,
+    "a list of them": lambda x: rc.tensor([[x[0]], [x[1]]]),
+    "an operand": lambda x: rc.tensor(X) + x,
+    "the left operand": lambda x: x * rc.tensor(X),
+    "cat": lambda x: rc.cat([X, x]),
+    "a condition": lambda x: rc.where(x > 0, X, 0),
+    "an index": lambda x: rc.tensor(X)[x > 0],
+    "data": lambda x: setattr(rc.tensor(X), "data", x),
+    "a gradient": lambda x: rc.tensor(X, requires_grad=True).backward(x),
+    "Linear": nn.Linear(3, 2),
+    "GRU": nn.GRU(3, 2, backend="numpy"),
+    "a state": lambda x: nn.GRUCell(3, 3)(X[0], x[0]),
+    "lengths": lambda x: nn.Attention(3)(X, (x[0, :, 0] > 0).astype(int)),
+    "Embedding": lambda x: nn.Embedding(2, 2)((x > 0).astype(int)),
+    "Dropout": nn.Dropout(),
+    "sample": nn.sample,
+    "weights": lambda x: nn.Linear(3, 5, False).load_state_dict({"weight": x[0]}),
+    "a target": lambda x: nn.mse_loss(X, x),
+    "a loss's mask": lambda x: nn.mse_loss(X, X, x > 0),
+    "classes": lambda x: nn.cross_entropy(X, (x[..., 0] > 0).astype(int)),
+    "infer": nn.Sequential(nn.Tanh()).infer,
+}
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_a_mask_is_never_dropped(entry):
+    x = np.ma.array(X.copy(), mask=False)
+    ENTRIES[entry](x)
+    x[0, 0, 0] = np.ma.masked
+    with pytest.raises(ValueError, match="are masked"):
+        ENTRIES[entry](x)
+
+
 def test_double_and_float_convert_in_place():
     model = every_layer().eval()
     parameters, before = list(model.parameters()), model(SYMBOLS)
