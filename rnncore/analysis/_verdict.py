@@ -42,12 +42,14 @@ class Evaluation:
     Attributes:
         measure: The error that advantages are measured in, such as "rmse" or "error rate".
         cases: About how many independent cases the test data holds.
+        advice: If there was too little data to judge, what would be enough.
     """
 
     scores: dict[str, float]
     baselines: tuple[Baseline, ...]
     measure: str
     cases: int
+    advice: str = ""
 
     @property
     def outcome(self) -> Literal["win", "loss", "tie", "unjudged"]:
@@ -67,8 +69,8 @@ class Evaluation:
             return (
                 f"Too little test data to judge: it holds about {self.cases} independent "
                 f"case{'s' * (self.cases != 1)}, and a verdict needs {_FEWEST_CASES}. The network "
-                f"is {standing}, but that may be luck."
-            )
+                f"is {standing}, but that may be luck. {self.advice}"
+            ).rstrip()
         won, lost, tied = (
             _listed(rival for rival in self.baselines if rival.outcome == outcome)
             for outcome in ("win", "loss", "tie")
@@ -129,7 +131,8 @@ def judge(task: Task, predictions: Array) -> Evaluation:
             if np.count_nonzero(errors[0] != errors[1]) < _FEWEST_DIFFERENCES:
                 span, outcome = (min(span[0], 0.0), max(span[1], 0.0)), "tie"
         baselines.append(Baseline(name, task.score(theirs, batch), advantage, span, outcome))
-    return Evaluation(scores, tuple(baselines), measure, cases)
+    advice = task.advice_for_verdict(_FEWEST_CASES) if cases < _FEWEST_CASES else ""
+    return Evaluation(scores, tuple(baselines), measure, cases, advice)
 
 
 def _listed(baselines: Iterable[Baseline]) -> str:

@@ -179,6 +179,10 @@ class Task(ABC):
             raise DataError("A sequence needs at least one symbol.")
         return one_hot(np.array([[numbers[symbol]] for symbol in symbols]), self.input_size)
 
+    def advice_for_verdict(self, cases: int) -> str:
+        """What would give the test data this many independent cases, or "" if nothing is known."""
+        return ""
+
     def _case_errors(self, predictions: Array, batch: Batch) -> tuple[Array, int]:
         """The main score's error on each case, in order, and how many neighbours are dependent.
 

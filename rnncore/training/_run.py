@@ -1,7 +1,6 @@
 """A run: a task, settings, a model, and the loop that trains it."""
 
 import math
-import secrets
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, Self
@@ -17,6 +16,7 @@ from ..data import Batch, Dataset, Forecast, Sequences
 from ..devices import Array
 from ..errors import FormatError, SettingsError
 from ..formats._archive import File
+from ..nn._module import generator
 from ._as_task import TaskLike, as_task
 from ._blas import one_blas_thread
 from ._design import design_for
@@ -48,7 +48,7 @@ class Run:
 
     def __init__(self, task: TaskLike, *, model: nn.Module | None = None, **settings: Any) -> None:
         if settings.get("seed") is None:
-            settings["seed"] = secrets.randbelow(2**32)
+            settings["seed"] = int(generator(None).integers(2**32))
         has_own_cell = model is None and isinstance(settings.get("cell"), type)
         own = settings.pop("cell") if has_own_cell else model
         self.task = as_task(task)
@@ -179,7 +179,7 @@ class Run:
         return RunState(
             self.task,
             self.settings,
-            self.model.state_dict(),
+            {name: p.numpy() for name, p in self.model.named_parameters()},  # tied ones only once
             self._updater.optimizer.state_dict(),
             dict(self._rng.bit_generator.state),
             self._losses,
