@@ -1,6 +1,9 @@
 import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from click.testing import CliRunner
 import rnncore as rc
 from rnncore.cli import main
 
+FILES = Path(__file__).parents[1] / "files"
 TASK = rc.data.FlipFlop(1, 8)
 SMALL = {"hidden_size": 3, "steps": 15, "batch_size": 4}
 VARY = {"cell": ["rnn", "gru"], "lr": [0.1]}
@@ -18,6 +22,14 @@ VARY = {"cell": ["rnn", "gru"], "lr": [0.1]}
 def on_threads(vary=VARY, task=TASK, **options):
     with ThreadPoolExecutor(2) as executor:
         return rc.sweep(task, vary, executor=executor, **{"seeds": 3} | SMALL | options)
+
+
+def resumed(folder, vary, task=TASK, **options):
+    """A sweep's trials, and how many of them had to be trained."""
+    with ThreadPoolExecutor(1) as executor:
+        executor.submit = mock.Mock(wraps=executor.submit)
+        options = {"seeds": 1, "executor": executor, "folder": folder} | SMALL | options
+        return rc.sweep(task, vary, **options), executor.submit.call_count
 
 
 def assert_as_if_alone(trials):
@@ -78,27 +90,92 @@ def test_a_worker_that_dies_costs_only_its_own_run():
 
 
 def test_an_interrupted_sweep_resumes_and_other_settings_are_not_mistaken_for_it(tmp_path):
-    ended, trained = [], []
+    ended = []
 
     def interrupt(trial):
         ended.append(trial)
         if len(ended) == 3:
             raise KeyboardInterrupt
 
-    class Counting(ThreadPoolExecutor):
-        def submit(self, *arguments):
-            trained.append(arguments)
-            return super().submit(*arguments)
-
     with pytest.raises(KeyboardInterrupt):
         on_threads(folder=tmp_path, on_trial=interrupt)
     next(tmp_path.iterdir()).write_bytes(b"damaged")
-    with Counting(1) as executor:
-        options = {"seeds": 3, "executor": executor, "folder": tmp_path, **SMALL}
-        assert_as_if_alone(rc.sweep(TASK, VARY, **options))
-        assert len(trained) == 4
-        rc.sweep(rc.data.FlipFlop(1, 9), VARY, **options)
-        assert len(trained) == 10
+    trials, trained = resumed(tmp_path, VARY, seeds=3)
+    assert_as_if_alone(trials)
+    assert trained == 4
+    assert resumed(tmp_path, VARY, rc.data.FlipFlop(1, 9), seeds=3)[1] == 6
+    assert resumed(tmp_path, VARY, seeds=3)[1] == 0
+
+
+def cell_with(edit):
+    """One cell as its author edits it. `edit` gets the new state, and a weight that starts at 0."""
+
+    class Mine(rc.nn.LeakyRNNCell):
+        def __init__(self, *sizes, **options):
+            super().__init__(*sizes, **options)
+            self.late = self.parameter(1, fill=0)
+
+        def step(self, x, h):
+            return edit(super().step(x, h) + self.late * x, self.late)
+
+    return Mine
+
+
+def unchanged(h, late):
+    return h
+
+
+EDITS = {
+    "its values": lambda h, late: 0.9 * h,
+    "its gradient": lambda h, late: 0.5 * h + 0.5 * h.detach(),
+    "its gradient, late": lambda h, late: rc.where(late.abs() > 0.12, h.detach(), h) + 0 * h,
+    "its values, late": lambda h, late: rc.where(late.abs() > 0.12, 0.9 * h, h),
+}
+LONGER = {"lr": 0.01, "steps": 60}  # ten such steps cannot move a weight by 0.12
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_to_a_cell_trains_it_again_and_keeps_the_earlier_run(tmp_path, edit):
+    def weights(edit):
+        (trial,), trained = resumed(tmp_path, None, cell=cell_with(edit), **LONGER)
+        return trial.run.model.state_dict(), trained
+
+    before, _ = weights(unchanged)
+    alone = rc.train(TASK, cell=cell_with(EDITS[edit]), seed=0, **SMALL | LONGER).model.state_dict()
+    assert not np.array_equal(alone["head.weight"], before["head.weight"])
+    np.testing.assert_equal(weights(EDITS[edit]), (alone, 1))
+    np.testing.assert_equal(weights(EDITS[edit]), (alone, 0))
+    np.testing.assert_equal(weights(lambda h, late: h + 0), (before, 0))  # other words, same cell
+
+
+def test_a_cell_that_now_raises_is_reported_and_a_diverged_one_is_kept(tmp_path):
+    class Mine(rc.nn.LeakyRNNCell):
+        fails = False
+
+        def step(self, x, h):
+            return 1 / 0 if self.fails and self.training else super().step(x, h)
+
+    for expected in (1, 0):
+        (trial,), trained = resumed(tmp_path, None, cell=Mine, lr=1e6, dropout=0.5, num_layers=2)
+        assert (trial.run.status, trained) == ("diverged", expected)
+    Mine.fails = True
+    (trial,), _ = resumed(tmp_path, None, cell=Mine, lr=1e6, dropout=0.5, num_layers=2)
+    assert trial.error.startswith("ZeroDivisionError")
+
+
+def test_a_folder_of_the_first_release_resumes_whole(tmp_path):
+    folder = shutil.copytree(FILES / "sweep-v2", tmp_path / "sweep")
+    contents = {path: path.read_bytes() for path in folder.iterdir()}
+    x = np.sin(np.arange(120.0)).reshape(20, 6, 1)
+    trials, trained = resumed(folder, {"cell": ["gru", cell_with(unchanged)]})
+    on_arrays, trained_on_arrays = resumed(folder, None, (x, x[:, 0]))
+    assert (trained, trained_on_arrays) == (0, 0)
+    for trial, path in zip(trials + on_arrays, sorted(contents), strict=True):
+        with np.load(path) as saved:
+            np.testing.assert_array_equal(trial.run.history, saved["history"])
+        assert trial.run.status == "finished"
+    assert resumed(folder, None, cell=cell_with(EDITS["its gradient"]))[1] == 1
+    assert {path: path.read_bytes() for path in contents} == contents
 
 
 def test_the_summary_is_the_median_and_range_and_keeps_diverged_runs():
