@@ -1,6 +1,7 @@
 """The errors that callers may want to catch. Each message names the cause."""
 
 from collections.abc import Mapping
+from typing import Any
 
 __all__ = ["AmbiguousData", "BackendUnavailable", "DataError", "FormatError", "SettingsError"]
 
@@ -17,7 +18,7 @@ class _Question(ValueError):
         message: str,
         option: str = "",
         question: str = "",
-        choices: Mapping[str, str | bool] | None = None,
+        choices: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(message)
         self.option = option

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import takewhile
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from .. import nn
 from ..errors import FormatError
-from ._files import check_shapes
+from ._files import check_shapes, listed
 from ._network import ACTIVATIONS, Layer, Network, Reads
 from ._parts import (
     Activation,
@@ -28,6 +29,11 @@ _READS_NOTES = {
     "last_step": "The model's output is made from the last step only.",
     "final_state": "The model's output is made from the final state only.",
 }
+_READS = {
+    "every_step": "at every step",
+    "last_step": "at the last step",
+    "final_state": "on the final state",
+}
 
 
 def assemble(
@@ -35,21 +41,27 @@ def assemble(
     batch_first: bool = False,
     reads: Reads = "every_step",
     notes: Iterable[str] = (),
+    *,
+    guessed: bool = False,
+    left_out: Sequence[str] = (),
 ) -> Network:
-    """Accepts linear maps, recurrent levels, a readout and an activation, in that order."""
+    """Accepts linear maps, recurrent levels, linear maps and an activation, in that order.
+
+    `guessed` says that the file did not give that order. `left_out` names its other parts.
+    """
     if not any(isinstance(part, Level) for part in parts):
         raise FormatError("This file holds no RNN, GRU or LSTM layer.")
     dtype, notes = checked_dtype(parts), list(notes)
     rest = list(parts)
     front, levels = _take(rest, Dense), _take(rest, Level)
-    readouts = _take(rest, Dense, most=1) if levels else []
+    readouts = _take(rest, Dense) if levels else []
     activations = _take(rest, Activation, most=1) if readouts else []
     if rest:
         what = f"{rest[0].function} in " if isinstance(rest[0], Activation) else "layer "
         raise FormatError(
             f"The {what}{rest[0].name!r} is not supported at its place in the model. RNN Lab reads "
-            "a recurrent stack, with at most linear maps before it, and one linear readout and "
-            "its activation after it."
+            "a recurrent stack, with at most linear maps before it, and linear maps and one last "
+            "activation after it."
         )
     check_levels(levels)
     for dense in reversed(front):
@@ -60,7 +72,10 @@ def assemble(
             f"takes {inputs if dense.is_embedding else 'what it took'}."
         )
     rnn = _stack(levels, batch_first, dtype)
-    head = linear(readouts[0], dtype) if readouts else None
+    head = linear(reduce(partial(_product, dtype=dtype), readouts), dtype) if readouts else None
+    if len(readouts) > 1:
+        names = listed(dense.name for dense in readouts)
+        notes.append(f"{names} have no activation between them, and became one readout.")
     if head and head.in_features != output_size(rnn):
         raise FormatError(
             f"The readout {readouts[0].name!r} takes {head.in_features} values, but the recurrent "
@@ -76,7 +91,19 @@ def assemble(
         notes.append(_READS_NOTES[reads])
     if activation:
         notes.append(f"The model ends in {activation}; the readout gives the values before it.")
-    return Network(rnn, head, tuple(dict.fromkeys(notes)), reads, activation)
+    embedding = front[0].name if front and front[0].is_embedding else None
+    assumed = " (assumed)" * guessed
+    readout = f"{listed(dense.name for dense in readouts)} {_READS[reads]}{assumed}"
+    forward = {
+        "Input": _described_input(front, rnn.input_size) + assumed,
+        "Initial state": "zeros (assumed)",  # any model can be called with another
+        "Layers": _described_stack(levels),
+        "Readout": readout if readouts else "none",
+        "Activation": f"{activation} after the readout" if activation else f"none{assumed}",
+    }
+    if left_out:
+        forward["Left out"] = listed(left_out)
+    return Network(rnn, head, tuple(dict.fromkeys(notes)), reads, activation, embedding, forward)
 
 
 def linear(dense: Dense, dtype: Any) -> nn.Linear:
@@ -94,26 +121,48 @@ def _take(parts: list[Part], kind: type, most: int | None = None) -> list[Any]:
     return taken
 
 
-def _folded(dense: Dense, level: Level, dtype: Any) -> Level:
-    """W_ih (A x + a) + b_ih = (W_ih A) x + (W_ih a + b_ih)."""
-    check_dense(dense)
-    rows, inputs = level.directions[0]["weight_ih"].shape
-    if len(dense.weight) != inputs:
+def _described_input(front: Sequence[Dense], size: int) -> str:
+    what = f"vectors of size {size:,}"
+    if front and front[0].is_embedding:
+        what = f"tokens 0 to {size - 1:,}"
+    return f"{what}, through {listed(d.name for d in front)}" if front else f"{what}, unscaled"
+
+
+def _described_stack(levels: Sequence[Level]) -> str:
+    if len(levels) == 1:
+        return f"one {levels[0].description}"
+    return f"{len(levels)} × {levels[0].description}, each feeding the next"
+
+
+def _product(first: Dense, second: Dense, dtype: Any) -> Dense:
+    """B (A x + a) + b = (B A) x + (B a + b)."""
+    check_dense(first)
+    check_dense(second)
+    if len(first.weight) != second.weight.shape[1]:
         raise FormatError(
-            f"{dense.name!r} gives {len(dense.weight)} values, but the next layer takes {inputs}."
+            f"{first.name!r} gives {len(first.weight)} values, but the next layer takes "
+            f"{second.weight.shape[1]}."
         )
-    shape = (len(level.directions), rows, dense.weight.shape[1])
-    check_shapes([shape], f"With {dense.name!r} multiplied in, the first layer")
+    shape = (len(second.weight), first.weight.shape[1])
+    check_shapes([shape], f"With {first.name!r} multiplied in, {second.name!r}")
+    outer, bias = second.weight.astype(np.float64), second.bias
+    with np.errstate(all="ignore"):
+        if first.bias is not None:
+            bias = outer @ first.bias + (0 if bias is None else bias)
+        product = Dense(second.name, outer @ first.weight, bias)
+        for array in arrays_of(product).values():
+            check_weights(f"product of {first.name!r} and {second.name!r}", array.astype(dtype))
+    return product
+
+
+def _folded(dense: Dense, level: Level, dtype: Any) -> Level:
+    """The level with `dense` multiplied into its input weights."""
     directions = []
     for weights in level.directions:
-        weight_ih = weights["weight_ih"].astype(np.float64)
-        with np.errstate(all="ignore"):
-            changed = {"weight_ih": weight_ih @ dense.weight}
-            if dense.bias is not None:
-                changed["bias_ih"] = weight_ih @ dense.bias + weights.get("bias_ih", 0)
-            for array in changed.values():
-                check_weights(f"product of {dense.name!r} and {level.name!r}", array.astype(dtype))
-        directions.append(weights | changed)
+        product = _product(
+            dense, Dense(level.name, weights["weight_ih"], weights.get("bias_ih")), dtype
+        )
+        directions.append(weights | {f"{k}_ih": a for k, a in arrays_of(product).items()})
     return replace(level, directions=directions)
 
 

@@ -27,11 +27,8 @@ def library(module: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
-        remedy = f"pip install {package}"
-        if package in ("onnx", "h5py"):
-            remedy = 'pip install ".[interop]" in the project folder'
         raise MissingLibrary(
-            f"{purpose} needs {package}, which is not installed. Run {remedy}."
+            f"{purpose} needs {package}, which is not installed. Run pip install {package}."
         ) from error
 
 
@@ -56,11 +53,12 @@ def read_bytes(file: File | bytes) -> bytes:
 
 def open_zip(data: bytes) -> zipfile.ZipFile:
     """Open a zip, having checked what it claims to unpack to. zipfile holds it to that claim."""
+    # Counted before zipfile builds a record for each. A checkpoint also holds its optimiser's.
+    if (parts := data.count(b"PK\x01\x02")) > 4 * MAX_ARRAYS:
+        raise FormatError(f"This file has {parts:,} parts; the limit is {4 * MAX_ARRAYS:,}.")
     archive = zipfile.ZipFile(io.BytesIO(data))
     members = archive.infolist()
     _check_bytes(sum(member.file_size for member in members), "unpacks to")
-    if len(members) > 4 * MAX_ARRAYS:  # a checkpoint also holds its optimiser's arrays
-        raise FormatError(f"This file has {len(members):,} parts; the limit is {4 * MAX_ARRAYS:,}.")
     if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
         raise FormatError("This file is damaged, or compressed in a way that is not supported.")
     # zipfile can lose the end of a damaged index without a word, and with it a stack's top layers.
@@ -68,6 +66,12 @@ def open_zip(data: bytes) -> zipfile.ZipFile:
     if int.from_bytes(stated, "little") not in (len(set(archive.namelist())), 0xFFFF):
         raise FormatError("This file is damaged: its index lacks some parts, or names one twice.")
     return archive
+
+
+def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    """`archive.read` would unpack up to a gigabyte before cutting it to the size claimed."""
+    with archive.open(info) as member:
+        return member.read(info.file_size)
 
 
 def check_shapes(shapes: Collection[Iterable[int]], what: str = "This file") -> None:

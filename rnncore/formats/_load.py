@@ -14,7 +14,7 @@ from ._containers import Contents
 from ._exportable import RECURRENT
 from ._files import read_bytes
 from ._keras import read_keras
-from ._network import Layer, Network
+from ._network import Layer, Network, Prefix
 from ._onnx import read_onnx
 from ._parts import check_weights
 from ._state_dict import interpret, selected, unwrapped
@@ -26,7 +26,7 @@ def load_layer(
     *,
     name: str | None = None,
     nonlinearity: str | None = None,
-    prefix: str | None = None,
+    prefix: Prefix | None = None,
     batch_first: bool | None = None,
 ) -> Layer | nn.Linear:
     """The RNN, GRU or LSTM in a file, or its Linear if that is all it holds.
@@ -42,15 +42,16 @@ def load_network(
     *,
     name: str | None = None,
     nonlinearity: str | None = None,
-    prefix: str | None = None,
+    prefix: Prefix | None = None,
     batch_first: bool | None = None,
 ) -> Network:
     """The recurrent layer in a file, with its readout and notes on how it was read.
 
     `file` is a path, bytes or a binary file; `name` gives the suffix where it has none.
     `nonlinearity` is "tanh" or "relu", which a plain RNN's state dict does not record. `prefix`
-    picks the names that start with it from a state dict, or one Keras layer by its name.
-    `batch_first` overrides the file's layout; a state dict has none, and gives time-major.
+    picks the names that start with it from a state dict, or a Keras layer by its name; a list
+    picks several. `batch_first` overrides the file's layout; a state dict has none, and gives
+    time-major.
 
     Raises `AmbiguousFormat` where an argument has to settle something, and otherwise
     `FormatError` for whatever is damaged, too large or not supported.
@@ -85,7 +86,7 @@ def load_into(
                 arrays |= {f"head.{key}": a for key, a in network.head.state_dict().items()}
         settings = {key: getattr(network.rnn, key, None) for key in ("nonlinearity", "reset_after")}
     _check_same_cells(module, settings)
-    parameters = dict(module.named_parameters())
+    parameters = module.state_dict()
     for key in arrays.keys() & parameters.keys():
         check_weights(f"array {key!r}", arrays[key])
         if np.abs(arrays[key]).max(initial=0) > np.float64(np.finfo(parameters[key].dtype).max):
@@ -100,7 +101,7 @@ def _load(
     file: File | bytes,
     name: str | None,
     nonlinearity: str | None,
-    prefix: str | None,
+    prefix: Prefix | None,
     batch_first: bool | None,
 ) -> Network | nn.Linear:
     if nonlinearity is not None:
@@ -130,7 +131,7 @@ def _load(
 
 def _under(contents: Contents, prefix: str | None, module: nn.Module) -> dict[str, Array]:
     if prefix is None:
-        as_saved = contents.arrays.keys() == dict(module.named_parameters()).keys()
+        as_saved = contents.arrays.keys() <= module.state_dict().keys()
         return contents.arrays if as_saved else unwrapped(contents.arrays)
     start, arrays = selected(contents.arrays, prefix)
     return {key.removeprefix(start): array for key, array in arrays.items()}
@@ -138,7 +139,7 @@ def _under(contents: Contents, prefix: str | None, module: nn.Module) -> dict[st
 
 def _check_same_cells(module: nn.Module, settings: dict[str, object]) -> None:
     """Equal shapes do not make tanh a ReLU, or one form of GRU the other."""
-    for layer in (module, *(member for _, member in module._members("", {id(module)}))):
+    for _, layer in module.named_modules():
         for option in ("nonlinearity", "reset_after") if isinstance(layer, RECURRENT) else ():
             ours, theirs = getattr(layer, option, None), settings.get(option)
             if None not in (ours, theirs) and ours != theirs:

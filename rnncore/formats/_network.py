@@ -1,7 +1,7 @@
 """What a file holds once it is read: a recurrent layer, and perhaps a readout."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..errors import FormatError, _Question
 
 Layer: TypeAlias = nn.RNN | nn.GRU | nn.LSTM
 Reads: TypeAlias = Literal["every_step", "last_step", "final_state"]
+Prefix: TypeAlias = str | Sequence[str]
 
 
 class AmbiguousFormat(_Question, FormatError):
@@ -44,6 +45,9 @@ class Network:
     `reads` says what the model's output is made from: "every_step" of the layer's output, its
     "last_step", or the top layer's "final_state". The last two differ only in the reverse
     direction, which ends at step 0. `activation` names the function after the readout, if any.
+
+    `embedding` names the embedding that was multiplied into `rnn`, which then takes one-hot
+    tokens. `forward` describes each stage of the model, and marks what had to be assumed.
     """
 
     rnn: Layer
@@ -51,6 +55,8 @@ class Network:
     notes: tuple[str, ...] = ()
     reads: Reads = "every_step"
     activation: str | None = None
+    embedding: str | None = None
+    forward: Mapping[str, str] = field(default_factory=dict)
 
     def predict(self, input: ArrayLike, lengths: ArrayLike | None = None) -> Array:
         """The model's output from a zero state, for input in the layout that `rnn` takes."""

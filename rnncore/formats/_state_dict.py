@@ -1,8 +1,11 @@
 """Finds the layers in a PyTorch state dict, which has names and shapes but no wiring."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import TypeAlias
+
+import numpy as np
 
 from .. import nn
 from ..devices import Array
@@ -10,7 +13,7 @@ from ..errors import FormatError
 from ._assemble import assemble, linear
 from ._containers import Contents
 from ._files import listed
-from ._network import AmbiguousFormat, Network
+from ._network import AmbiguousFormat, Network, Prefix
 from ._parts import Dense, Level, Part, checked_dtype
 
 Arrays: TypeAlias = dict[str, Array]
@@ -41,13 +44,17 @@ def selected(arrays: Arrays, prefix: str) -> tuple[str, Arrays]:
 
 
 def interpret(
-    contents: Contents, prefix: str | None, nonlinearity: str | None
+    contents: Contents, prefix: Prefix | None, nonlinearity: str | None
 ) -> Network | nn.Linear:
     arrays, notes = unwrapped(contents.arrays), list(contents.notes)
+    left_out: list[str] = []
     if prefix is not None:
-        arrays = selected(contents.arrays, prefix)[1]
-        if left_out := len(contents.arrays) - len(arrays):
-            notes.append(f"Only {prefix!r} was read, which leaves out {left_out} other arrays.")
+        prefixes = [prefix] if isinstance(prefix, str) else prefix
+        chosen = {n: a for one in prefixes for n, a in selected(contents.arrays, one)[1].items()}
+        read = {_WRAPPERS.sub("", name) for name in chosen}
+        if left_out := [name for name in arrays if _WRAPPERS.sub("", name) not in read]:
+            notes.append(f"Only {listed(prefixes)} was read, which leaves out {listed(left_out)}.")
+        arrays = chosen
     recurrent, others = _grouped(arrays, _RECURRENT)
     if not recurrent:
         return _lone_linear(others)
@@ -67,7 +74,8 @@ def interpret(
             "every step, with nothing between or after them."
         )
     parts: list[Part] = [*front, *levels, *readout]
-    return assemble(parts, bool(contents.settings.get("batch_first")), notes=notes)
+    batch_first = bool(contents.settings.get("batch_first"))
+    return assemble(parts, batch_first, notes=notes, guessed=True, left_out=left_out)
 
 
 def _grouped(arrays: Arrays, pattern: re.Pattern[str]) -> tuple[dict[str, Arrays], Arrays]:
@@ -153,31 +161,60 @@ def _neighbours(
 ) -> tuple[list[Dense], list[Dense]]:
     """At most one embedding before the recurrent layer and one Linear after it."""
     groups, others = _grouped(arrays, _LINEAR)
-    embeddings, readouts, unplaced = [], [], list(others)
+    tied_embedding = _tied_embedding(groups) if inputs == outputs else None
+    embeddings, readouts, unplaced = {}, {}, list(others)
     for prefix, group in groups.items():
         name, weight = prefix.rstrip(".") or "weight", group.get("weight")
         columns = weight.shape[1] if weight is not None and weight.ndim == 2 else None
-        named_embedding = "bias" not in group and bool(_EMBEDDING_NAME.search(prefix))
-        named_readout = "bias" in group or bool(_READOUT_NAME.search(prefix))
-        if named_embedding and columns == inputs:
-            embeddings.append(Dense(name, group["weight"].T, is_embedding=True))
-        elif not named_embedding and columns == outputs and (named_readout or columns != inputs):
-            readouts.append(Dense(name, group["weight"], group.get("bias")))
+        is_embedding = "bias" not in group and bool(_EMBEDDING_NAME.search(prefix))
+        is_readout = "bias" in group or bool(_READOUT_NAME.search(prefix))
+        if tied_embedding is not None:
+            is_embedding, is_readout = prefix == tied_embedding, prefix != tied_embedding
+        if is_embedding and columns == inputs:
+            embeddings[prefix] = Dense(name, group["weight"].T, is_embedding=True)
+        elif not is_embedding and columns == outputs and (is_readout or columns != inputs):
+            readouts[prefix] = Dense(name, group["weight"], group.get("bias"))
         else:
             unplaced += [prefix + kind for kind in group]
-    for candidates in (embeddings, readouts):
-        if len(candidates) > 1:
-            unplaced += [f"{dense.name}.weight" for dense in candidates]
+    rivals = [f"{p}weight" for found in (embeddings, readouts) if len(found) > 1 for p in found]
     # What lies under the layer's own prefix is part of it, so picking the layer would not help.
-    if inside := [n for n in unplaced if (n.startswith(start) if start else "." not in n)]:
+    if inside := [n for n in unplaced + rivals if (n.startswith(start) if start else "." not in n)]:
         raise FormatError(f"The recurrent layer has {listed(inside)}, which is not supported.")
-    if unplaced:
-        raise AmbiguousFormat(
-            f"Beside its recurrent layer this file holds {listed(unplaced)}, which RNN Lab cannot "
-            "place: it reads one embedding before the layer and one Linear after it. To load the "
-            f"recurrent layer alone, pass prefix={start!r}.",
-            "prefix",
-            f"RNN Lab cannot use {listed(unplaced)}. Load the recurrent layer alone?",
-            {"Load the recurrent layer alone": start},
+    if unplaced or rivals:
+        # A Linear that may feed another, or follow one, is not offered as a readout.
+        may_be_chained = unplaced or any(len(d.weight) == outputs for d in readouts.values())
+        raise _which_part(
+            unplaced + rivals, start, [*embeddings], [] if may_be_chained else [*readouts]
         )
-    return embeddings, readouts
+    return [*embeddings.values()], [*readouts.values()]
+
+
+def _tied_embedding(groups: Mapping[str, Arrays]) -> str | None:
+    """Two equal matrices are a tied embedding and readout, whatever their names."""
+    weights = [group["weight"] for group in groups.values() if "weight" in group]
+    if not (len(groups) == len(weights) == 2 and np.array_equal(weights[0], weights[1])):
+        return None
+    unbiased = [prefix for prefix, group in groups.items() if "bias" not in group]
+    return min(unbiased, key=lambda prefix: not _EMBEDDING_NAME.search(prefix), default=None)
+
+
+def _which_part(
+    unplaced: list[str], start: str, embeddings: list[str], readouts: list[str]
+) -> AmbiguousFormat:
+    choices: dict[str, Prefix] = {}
+    fronts: Sequence[str | None] = embeddings[:4] or (None,)
+    for embedding, readout in product(fronts, [*readouts[:8], None]):
+        if len(prefixes := [p for p in (embedding, start, readout) if p is not None]) > 1:
+            choices[" → ".join(p.rstrip(".") or "(no name)" for p in prefixes)] = prefixes
+    several = (
+        f" To keep more, list the parts, as in {next(iter(choices.values()))}." if choices else ""
+    )
+    return AmbiguousFormat(
+        f"Beside its recurrent layer this file holds {listed(unplaced)}, which RNN Lab cannot "
+        "place: it reads one embedding before the layer and one Linear after it. To load the "
+        f"recurrent layer alone, pass prefix={start!r}.{several}",
+        "prefix",
+        f"RNN Lab cannot tell how {listed(unplaced)} join the recurrent layer. "
+        "Which part of the model do you want to see?",
+        choices | {"The recurrent layer alone": start},
+    )

@@ -4,16 +4,16 @@ import os
 from pathlib import PurePath
 
 from ..errors import FormatError
-from . import _containers
+from . import _containers, pytorch
 from ._archive import File
 from ._keras import OLD_FORMAT
 
 STATE_DICTS = {
     ".safetensors": (_containers.read_safetensors, _containers.write_safetensors),
     ".npz": (_containers.read_npz, _containers.write_npz),
-    ".pt": (_containers.read_pt, _containers.write_pt),
-    ".pth": (_containers.read_pt, _containers.write_pt),
-    ".ckpt": (_containers.read_pt, _containers.write_pt),
+    ".pt": (pytorch.read_pt, pytorch.write_pt),
+    ".pth": (pytorch.read_pt, pytorch.write_pt),
+    ".ckpt": (pytorch.read_pt, pytorch.write_pt),
 }
 SUFFIXES = (*STATE_DICTS, ".onnx", ".keras")
 

@@ -1,5 +1,6 @@
 """Whatever is done to a file's bytes, a reader gives a layer or a FormatError."""
 
+import importlib
 import io
 import tracemalloc
 import zipfile
@@ -65,11 +66,9 @@ def test_an_oversized_file_is_not_read(tmp_path):
     assert memory < 2**20
 
 
-@pytest.mark.parametrize(
-    "suffix", [".npz", ".keras", pytest.param(".pt", marks=pytest.mark.slow)], ids=str
-)
+@pytest.mark.parametrize("suffix", [".npz", ".keras", ".pt"])
 def test_a_zip_bomb_is_not_unpacked(monkeypatch, suffix):
-    pytest.importorskip({".npz": "numpy", ".keras": "h5py", ".pt": "torch"}[suffix])
+    importlib.import_module("h5py")  # or its loading would be counted
     monkeypatch.setattr(_files, "MAX_FILE_BYTES", 2**22)
     buffer = io.BytesIO()
     np.savez_compressed(buffer, weight=np.zeros((1024, 1024)))

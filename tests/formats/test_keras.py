@@ -92,6 +92,34 @@ def test_a_compiled_text_model(functional):
     assert (network.reads, network.activation) == ("final_state", "sigmoid")
 
 
+@pytest.mark.parametrize("biases", [(True, True, True), (True, False, False), (False,) * 3])
+def test_linear_maps_in_a_row_are_one_readout(biases):
+    dense = [L.Dense(units, use_bias=bias) for units, bias in zip((3, 5, 2), biases, strict=True)]
+    model = chain([L.LSTM(4), *dense, L.Softmax()])
+    network = loaded(file_of(model))
+    assert_close(network.predict(X), output(model))
+    assert network.forward["Readout"].endswith(f"{dense[2].name!r} on the final state")
+    assert network.forward["Activation"] == "softmax after the readout"
+
+
+@pytest.mark.parametrize("functional", [False, True])
+def test_a_model_that_cannot_be_read_whole_offers_its_layers(functional):
+    embedding, wide = L.Embedding(7, 3, name="words"), L.LSTM(6, name="wide", **SEQUENCES)
+    narrow, head = L.LSTM(3, name="narrow"), [L.Dense(4, "relu"), L.Dense(1)]
+    layers = [embedding, L.Dropout(0.5), wide, L.Dropout(0.5), narrow, *head]
+    with pytest.raises(rc.formats.AmbiguousFormat, match="prefix='narrow'") as caught:
+        loaded(file_of(chain(layers, functional, (None,))))
+    first, second = (loaded("model.keras", prefix=p) for p in caught.value.choices.values())
+    tokens = np.random.default_rng(0).integers(7, size=(2, 5))
+    between = output(wide, embedding(tokens))
+    assert_close(first.predict(np.eye(7)[tokens]), between)
+    assert_close(second.predict(between), output(narrow, between))
+    assert first.forward["Left out"].startswith("'narrow', 'dense")
+    assert "inside the model" in second.forward["Input"]
+    with pytest.raises(rc.FormatError, match="'wide' cannot be left out"):
+        loaded("model.keras", prefix=["words", "narrow"])
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_half_precision_keeps_its_values(dtype):
     model = chain([L.SimpleRNN(4, dtype=dtype, recurrent_initializer="zeros")])

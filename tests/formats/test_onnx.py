@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+import onnx
 import pytest
 
 import rnncore as rc
@@ -11,7 +12,6 @@ from rnncore import nn
 from .common import CELLS, assert_close, assert_same, loaded, make, normal, saved
 from .test_damage import survives
 
-onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 node = onnx.helper.make_node
 
@@ -160,6 +160,19 @@ def test_the_glue_between_layers_is_checked_not_assumed():
 def test_a_mixed_stack_is_refused(second):
     with pytest.raises(rc.FormatError, match="one kind and size"):
         loaded(stack((0, 2, 1, 3), *second), ".onnx")
+
+
+@pytest.mark.parametrize(
+    ("producer", "remedy", "wrong"),
+    [("tf2onnx", ".keras file", "dynamo"), ("pytorch", "state dict", "keras")],
+)
+def test_a_loop_is_refused_with_advice_for_the_tool_that_wrote_it(producer, remedy, wrong):
+    loop = node("Loop", ["", "", "X"], ["Y"], body=onnx.GraphProto())
+    model = onnx.ModelProto.FromString(graph([loop], {}))
+    model.producer_name = producer
+    with pytest.raises(rc.FormatError, match=f"Loop node, which is not read.*{remedy}") as caught:
+        loaded(model.SerializeToString(), ".onnx")
+    assert wrong not in str(caught.value)
 
 
 def test_gemm_is_read_with_its_scales_and_two_readouts_are_refused():

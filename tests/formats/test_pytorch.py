@@ -1,6 +1,5 @@
 """State dicts and both ONNX exporters, against PyTorch itself."""
 
-import argparse
 import io
 
 import numpy as np
@@ -9,8 +8,7 @@ import pytest
 import rnncore as rc
 from rnncore import nn
 
-from .common import CELLS, assert_close, assert_same, loaded, make, normal, saved
-from .test_damage import survives
+from .common import CELLS, assert_close, assert_same, loaded, make, normal
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 torch = None
@@ -115,19 +113,33 @@ def test_a_cell_becomes_one_layer():
     assert_close(loaded(pt(cell.state_dict()), ".pt").predict(X)[-1], state[0])
 
 
-def test_only_weights_are_read():
-    layer, script = torch.nn.GRU(3, 4), io.BytesIO()
-    torch.jit.save(torch.jit.trace(torch.nn.Linear(3, 2), torch.tensor(X)), script)
-    huge = torch.zeros(1).expand(3 * 10**6, 10**6)  # four bytes in the file
-    for data, cause in [
-        (pt(layer), r"torch\.nn\.modules\.rnn\.GRU"),
-        (pt({"model": layer.state_dict(), "args": argparse.Namespace()}), "Namespace"),
-        (script.getvalue(), "TorchScript"),
-        (pt(torch.zeros(3)), "not a state dict"),
-        (pt({"weight_ih_l0": huge, "weight_hh_l0": huge}), "above the limit"),
-    ]:
-        with pytest.raises(rc.FormatError, match=cause):
-            rc.formats.load_layer(data, name="a.pt")
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors"])
+@pytest.mark.parametrize(
+    ("first", "last", "bias"),
+    [("encoder", "decoder", True), ("embed", "unembed", False), ("table", "back", False)],
+)
+def test_a_tied_embedding_and_readout(tmp_path, suffix, first, last, bias):
+    from safetensors.torch import save_model
+
+    def tied(nn):
+        model = nn.Module()
+        embedding, model.rnn, readout = nn.Embedding(7, 4), nn.LSTM(4, 4), nn.Linear(4, 7, bias)
+        readout.weight = embedding.weight
+        setattr(model, first, embedding)
+        setattr(model, last, readout)
+        return model, lambda tokens: readout(model.rnn(embedding(tokens))[0]).numpy()
+
+    (theirs, their_forward), (ours, our_forward) = tied(torch.nn), tied(nn)
+    path, tokens = tmp_path / f"tied{suffix}", np.arange(6).reshape(3, 2)
+    if suffix == ".pt":
+        torch.save(theirs.state_dict(), path)
+    else:
+        save_model(theirs, str(path))
+    expected = their_forward(torch.tensor(tokens))
+    assert_close(loaded(path).predict(np.eye(7)[tokens]), expected)
+    rc.formats.load_into(ours, path)
+    assert_close(our_forward(tokens), expected)
+    assert getattr(ours, first).weight is getattr(ours, last).weight
 
 
 def exported(model, inputs, folder, dynamo=False, free=False, **options):
@@ -228,6 +240,11 @@ def test_readouts(tmp_path, readout):
     assert network.notes or readout == "flattened"
 
 
+def test_two_linear_maps_in_onnx(tmp_path):
+    model = model_of("gru", lambda m, x: m.extra(m.head(m.rnn(x)[0])), torch.nn.Linear(6, 2))
+    assert_close(loaded(exported(model, [X], tmp_path)).predict(X), model(torch.tensor(X)))
+
+
 def test_an_embedding_in_onnx(tmp_path):
     model = model_of("lstm", READOUTS["linear first"], torch.nn.Embedding(7, 3), batch_first=True)
     tokens = np.random.default_rng(0).integers(7, size=(2, 5))
@@ -255,8 +272,3 @@ REFUSED = [
 def test_what_else_a_model_computes_is_refused(tmp_path, cause, forward):
     with pytest.raises(rc.FormatError, match=cause):
         loaded(exported(model_of("lstm", forward), [X], tmp_path, free=True))
-
-
-def test_damaged_pt_files():
-    survives(saved(make("gru"), ".pt"), ".pt", checksummed=True)
-    survives(pt(torch.nn.GRU(3, 4).state_dict(), _use_new_zipfile_serialization=False), ".pt")

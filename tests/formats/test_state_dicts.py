@@ -110,6 +110,28 @@ def test_other_layers_are_named_and_left_out_only_on_purpose(extra):
     assert "leaves out" in network.notes[0]
 
 
+def test_each_of_two_heads_is_offered_and_the_embedding_is_kept():
+    layer, table = make("gru"), normal(9, 3)
+    heads = {"tags": nn.Linear(4, 5, seed=0), "mood": nn.Linear(4, 2, seed=1)}
+    arrays = under("gru.", layer) | under("tags.", heads["tags"]) | under("mood.", heads["mood"])
+    data, tokens = npz(arrays | {"emb.weight": table}), np.arange(6).reshape(3, 2)
+    with pytest.raises(AmbiguousFormat) as caught:
+        loaded(data, "a.npz")
+    for name, other in (("tags", "mood"), ("mood", "tags")):
+        network = loaded(data, "a.npz", prefix=caught.value.choices[f"emb → gru → {name}"])
+        expected = heads[name](layer(table[tokens])[0]).numpy()
+        assert_close(network.predict(np.eye(9)[tokens]), expected)
+        assert network.embedding == "emb"
+        assert network.forward == {
+            "Input": "tokens 0 to 8, through 'emb' (assumed)",
+            "Initial state": "zeros (assumed)",
+            "Layers": "one GRU of 4 units",
+            "Readout": f"'{name}' at every step (assumed)",
+            "Activation": "none (assumed)",
+            "Left out": f"'{other}.weight', '{other}.bias'",
+        }
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -211,12 +233,12 @@ def test_a_refused_export_leaves_the_old_file(tmp_path, layer, suffix, options, 
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
-@pytest.mark.parametrize(
-    ("library", "suffix", "remedy"),
-    [("onnx", ".onnx", "[interop]"), ("h5py", ".keras", "[interop]"), ("torch", ".pt", "torch")],
-)
-def test_a_missing_library_gives_its_install_line(monkeypatch, library, suffix, remedy):
-    monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(rc.FormatError, match=f"needs {library}") as caught:
-        load_layer(b"", name=suffix)
-    assert remedy in str(caught.value).partition("pip install")[2]
+def test_a_missing_library_gives_its_install_line(monkeypatch):
+    for library, use in [
+        ("onnx", lambda: load_layer(b"", name=".onnx")),
+        ("h5py", lambda: load_layer(b"", name=".keras")),
+        ("torch", lambda: saved(make("gru"), ".pt")),
+    ]:
+        monkeypatch.setitem(sys.modules, library, None)
+        with pytest.raises(rc.FormatError, match=f"needs {library}.*pip install {library}"):
+            use()

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from archives import MARKED, damaged
+from pt_files import BOMBS, damaged_pt, zip_with
 
 import rnncore as rc
 from rnncore.analysis._comparison.measuring import Variant, measure
@@ -27,6 +28,7 @@ OWN_CELL = runpy.run_path(str(FILES / "runs" / "own_cell.py"))["Minimal"]
 NAMES = ["id", "t", "label", "x", "y", "text", "split", "date", "=A1", "@x", "a + b", "", MARKED]
 CELLS = ["", "NA", "0", "-1", "1e300", "1e-300", "9" * 20, "x", "=1+1", "+x", "[1, 2, 3]", "[]"]
 CELLS += ["2024-01-01", "train", "__label__a", "好", " ", MARKED]
+_BOMB_NAMES = iter(BOMBS)
 
 
 def use(run):
@@ -195,6 +197,28 @@ def forecast(rng, story):
     return _train_and_export(task, rc.analysis.backtest, lambda: _odd_table(columns, rng, story))
 
 
+def _open_pt(content):
+    try:
+        network = rc.formats.load_network(content, name="a.pt")
+    except rc.FormatError as error:
+        # The reader reports any error as damage, and these two would be its own fault.
+        assert not isinstance(error.__cause__, MemoryError | RecursionError)
+        assert len(str(error).encode()) < 1500
+        return "refused"
+    assert all(np.isfinite(array).all() for array in network.rnn.state_dict().values())
+    return "read"
+
+
+def pt_file(rng, story):
+    return _open_pt(damaged_pt(rng, story))
+
+
+def pt_bomb(rng, story):
+    """Each bomb in turn, and then the file unharmed."""
+    story.append(name := next(_BOMB_NAMES, None))
+    return _open_pt(zip_with(lambda raw: BOMBS[name]() if name else raw))
+
+
 def url_setting(rng, story):
     name = rng.choice(list(RULES))
     pieces = [*"0019-+.e_ ", "nan", "inf", "true", "9" * 400, "9" * 5000, "\u0663", "²", "\0"]
@@ -212,5 +236,5 @@ def url_setting(rng, story):
 
 READERS = {
     case.__name__: case
-    for case in (saved_run, recording, workbook, classify, forecast, url_setting)
+    for case in (saved_run, recording, workbook, classify, forecast, pt_file, pt_bomb, url_setting)
 }

@@ -13,6 +13,7 @@ from .._parts import GATE_COUNT, Activation, Dense, Level, Part, reordered
 _GATE_ORDER = {"SimpleRNN": (0,), "GRU": (1, 0, 2), "LSTM": (0, 1, 2, 3)}
 RECURRENT = (*_GATE_ORDER, "Bidirectional")
 _NOISE = ("Dropout", "SpatialDropout1D", "AlphaDropout", "GaussianDropout", "GaussianNoise")
+IDLE = ("InputLayer", *_NOISE)  # these pass their input on as it is
 # Options that leave a trained layer's result as it is, on unmasked input.
 _HARMLESS = {"name", "trainable", "dtype", "seed", "dropout", "recurrent_dropout", "unroll"}
 _HARMLESS |= {"unit_forget_bias", "return_state", "return_sequences", "zero_output_for_mask"}
@@ -75,7 +76,7 @@ def is_built_in(entry: Mapping[str, Any]) -> bool:
 def parts_of(layer: KerasLayer, weights: dict[str, Array]) -> list[Part]:
     """Removes from `weights` the arrays that it uses."""
     config = layer.config
-    if layer.kind in ("InputLayer", *_NOISE):
+    if layer.kind in IDLE:
         layer.check_options(*config)
         return []
     if layer.kind in _GATE_ORDER:
@@ -100,7 +101,7 @@ def parts_of(layer: KerasLayer, weights: dict[str, Array]) -> list[Part]:
     if layer.kind == "Softmax":
         layer.check_options(axis=(-1,))
         return [Activation(layer.name, "softmax")]
-    raise layer.refusal("is not supported. To load one recurrent layer, pass its name as prefix=")
+    raise layer.refusal("is not supported")
 
 
 def _activation(layer: KerasLayer) -> list[Part]:

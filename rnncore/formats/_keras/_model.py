@@ -2,59 +2,123 @@
 
 import json
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from ...devices import Array
 from ...errors import FormatError
 from .._assemble import assemble
-from .._files import library, listed, open_zip, parsing
-from .._network import AmbiguousFormat, Network
-from ._layers import RECURRENT, KerasLayer, is_built_in, parts_of
+from .._files import library, listed, open_zip, parsing, read_member
+from .._network import AmbiguousFormat, Network, Prefix, Reads
+from ._layers import IDLE, RECURRENT, KerasLayer, is_built_in, parts_of
 from ._weights import read_weights
 
 _MAX_CONFIG_BYTES = 2**24
+_MOST_OFFERED = 8
 OLD_FORMAT = (
     "Keras's older HDF5 files are not supported. Open the model in Keras 3 and save it again with "
     'model.save("model.keras").'
 )
 
 
-def read_keras(data: bytes, only: str | None) -> Network:
-    """`only` names the one recurrent layer to read, leaving out the rest of the model."""
+def read_keras(data: bytes, only: Prefix | None) -> Network:
+    """`only` names the layers to read, leaving out the rest of the model."""
     library("h5py", "Reading .keras files")
     if data.startswith(b"\x89HDF"):
         raise FormatError(OLD_FORMAT)
     with parsing("a Keras 3 model"), open_zip(data) as archive:
-        sizes = [archive.getinfo(name).file_size for name in ("config.json", "metadata.json")]
-        if max(sizes) > _MAX_CONFIG_BYTES:
-            raise FormatError(f"This model's JSON is above {_MAX_CONFIG_BYTES >> 20} MB.")
-        version = json.loads(archive.read("metadata.json"))["keras_version"]
+        version = _json(archive, "metadata.json")["keras_version"]
         if not version.startswith("3."):
             raise FormatError(f"Keras {version:.20} saved this file; only Keras 3 is supported.")
-        model = json.loads(archive.read("config.json"))
+        model = _json(archive, "config.json")
         layers = _layers(model)
-        if only is not None:
-            layers = [_named(layers, only)]
-        elif model["class_name"] == "Functional":
-            _check_chain(layers, model["config"])
-        weights = read_weights(archive.read("model.weights.h5"))
-        parts = [part for layer in layers for part in parts_of(layer, weights)]
-        for layer in layers:
-            if unused := [path for path in weights if path.startswith(f"{layer.path}/")]:
-                raise layer.refusal(f"has weights that are not supported: {listed(unused)}")
-        cores = [layer.core.config for layer in layers if layer.kind in RECURRENT]
-        if not all(core["return_sequences"] for core in cores[:-1]):
-            raise FormatError("Only the last recurrent layer may have return_sequences=False.")
-        notes = [] if only is None else [f"Only the layer {only!r} was read."]
-        if any(core.get("stateful") for core in cores):
-            notes.append(
-                "In Keras this model is stateful. Here each call starts from zeros, unless you "
-                "pass it the state that the last call returned."
-            )
-        every_step = all(core["return_sequences"] for core in cores)
-        return assemble(parts, True, "every_step" if every_step else "final_state", notes)
+        weights = read_weights(read_member(archive, archive.getinfo("model.weights.h5")))
+        try:
+            return _network(model, layers, weights, only)
+        except FormatError as refusal:
+            if not (choices := _readable_parts(model, layers, weights)):
+                raise
+            raise AmbiguousFormat(
+                f"{refusal} To load a part of the model, pass "
+                f"{' or '.join(f'prefix={prefix!r}' for prefix in choices.values())}.",
+                "prefix",
+                f"{refusal} Which part of the model do you want to see?",
+                choices,
+            ) from None
+
+
+def _json(archive: zipfile.ZipFile, name: str) -> Any:
+    if (info := archive.getinfo(name)).file_size > _MAX_CONFIG_BYTES:
+        raise FormatError(f"This model's JSON is above {_MAX_CONFIG_BYTES >> 20} MB.")
+    return json.loads(read_member(archive, info))
+
+
+def _network(
+    model: Mapping[str, Any],
+    all_layers: list[KerasLayer],
+    all_weights: dict[str, Array],
+    only: Prefix | None,
+) -> Network:
+    layers = all_layers if only is None else _named(all_layers, only)
+    if model["class_name"] == "Functional":
+        _check_chain(layers)
+        if only is None and [layers[-1].name, 0, 0] not in _tensors(
+            model["config"]["output_layers"]
+        ):
+            raise layers[-1].refusal("gives the model only its state, which is not supported")
+    weights = dict(all_weights)
+    parts = [part for layer in layers for part in parts_of(layer, weights)]
+    for layer in layers:
+        if unused := [path for path in weights if path.startswith(f"{layer.path}/")]:
+            raise layer.refusal(f"has weights that are not supported: {listed(unused)}")
+    cores = [layer.core.config for layer in layers if layer.kind in RECURRENT]
+    if not all(core["return_sequences"] for core in cores[:-1]):
+        raise FormatError("Only the last recurrent layer may have return_sequences=False.")
+    read = {layer.name for layer in layers}
+    left_out = [layer.name for layer in _computing(all_layers) if layer.name not in read]
+    notes = (
+        [] if only is None else [f"Only {listed(la.name for la in _computing(layers))} was read."]
+    )
+    if any(core.get("stateful") for core in cores):
+        notes.append(
+            "In Keras this model is stateful. Here each call starts from zeros, unless you "
+            "pass it the state that the last call returned."
+        )
+    every_step = all(core["return_sequences"] for core in cores)
+    reads: Reads = "every_step" if every_step else "final_state"
+    network = assemble(parts, True, reads, notes, left_out=left_out)
+    if _computing(all_layers[: all_layers.index(layers[0])]):
+        given = f"what reaches {layers[0].name!r} inside the model: {network.forward['Input']}"
+        return replace(network, forward={**network.forward, "Input": given})
+    return network
+
+
+def _readable_parts(
+    model: Mapping[str, Any], layers: list[KerasLayer], weights: dict[str, Array]
+) -> dict[str, Prefix]:
+    """Each recurrent layer that can be read, if possible with all that comes before it."""
+    computing = _computing(layers)
+    names = [layer.name for layer in computing]
+    recurrent = [k for k, layer in enumerate(computing) if layer.kind in RECURRENT]
+    choices: dict[str, Prefix] = {}
+    for k in recurrent[:_MOST_OFFERED]:
+        alone = f"{names[k]} alone" + ", without the layers that feed it" * bool(k)
+        offers: dict[str, Prefix] = {" → ".join(names[: k + 1]): names[: k + 1]} if k else {}
+        for words, prefix in (offers | {alone: names[k]}).items():
+            with suppress(FormatError):
+                _network(model, layers, weights, prefix)
+                choices[words] = prefix
+                break
+    return choices
+
+
+def _computing(layers: list[KerasLayer]) -> list[KerasLayer]:
+    return [layer for layer in layers if layer.kind not in IDLE]
 
 
 def _layers(model: Mapping[str, Any]) -> list[KerasLayer]:
@@ -74,21 +138,20 @@ def _layers(model: Mapping[str, Any]) -> list[KerasLayer]:
     return layers
 
 
-def _named(layers: list[KerasLayer], name: str) -> KerasLayer:
-    recurrent = {layer.name: layer for layer in layers if layer.kind in RECURRENT}
-    if not recurrent:
-        raise FormatError("This file holds no RNN, GRU or LSTM layer.")
-    if name not in recurrent:
-        raise AmbiguousFormat(
-            f"This model has no recurrent layer named {name!r}. It has {listed(recurrent)}.",
-            "prefix",
-            "Which recurrent layer do you want?",
-            {found: found for found in recurrent},
-        )
-    return recurrent[name]
+def _named(layers: list[KerasLayer], only: Prefix) -> list[KerasLayer]:
+    """These layers, which must follow one another, with any dropout between them."""
+    names = [only] if isinstance(only, str) else only
+    places = {layer.name: k for k, layer in enumerate(layers)}
+    if unknown := [name for name in names if name not in places]:
+        raise FormatError(f"This model has no layer named {listed(unknown)}.")
+    chosen = [places[name] for name in names]
+    span = layers[min(chosen) : max(chosen) + 1]
+    if skipped := [layer.name for layer in _computing(span) if layer.name not in names]:
+        raise FormatError(f"{listed(skipped)} cannot be left out from between the chosen layers.")
+    return span
 
 
-def _check_chain(layers: list[KerasLayer], config: Mapping[str, Any]) -> None:
+def _check_chain(layers: list[KerasLayer]) -> None:
     """Each layer must be called once, on the first output of the one before, and on that alone."""
     for before, layer in pairwise(layers):
         calls = layer.entry["inbound_nodes"]
@@ -103,9 +166,6 @@ def _check_chain(layers: list[KerasLayer], config: Mapping[str, Any]) -> None:
                 f"does not take just the output of {before.name!r}. Only a plain chain of layers "
                 "is supported"
             )
-    outputs = _tensors(config["output_layers"])
-    if [layers[-1].name, 0, 0] not in outputs:
-        raise layers[-1].refusal("gives the model only its state, which is not supported")
 
 
 def _tensors(nested: Any) -> list[Any]:

@@ -26,7 +26,7 @@ def read_onnx(data: bytes, folder: Path | None) -> Network:
         model = onnx.ModelProto.FromString(data)
         graph = model.graph
         opset = max(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
-        messages = _needed_nodes(graph)
+        messages = _needed_nodes(graph, model.producer_name)
         stored = [*graph.initializer, *(a.t for m in messages for a in m.attribute if a.t.dims)]
         check_shapes([tensor.dims for tensor in stored])
         constants = {tensor.name: plain_tensor(tensor, folder) for tensor in graph.initializer}
@@ -50,7 +50,7 @@ def read_onnx(data: bytes, folder: Path | None) -> Network:
         return assemble(parts, walk.batch_first, reads, walk.notes)
 
 
-def _needed_nodes(graph: Any) -> list[Any]:
+def _needed_nodes(graph: Any, producer: str) -> list[Any]:
     """The nodes that the outputs depend on, in order."""
     wanted, needed = {value.name for value in graph.output}, []
     for node in reversed(graph.node):
@@ -58,15 +58,31 @@ def _needed_nodes(graph: Any) -> list[Any]:
             wanted.update(node.input)
             needed.append(node)
     operators = {node.op_type for node in needed}
+    if loops := sorted(operators & {"Loop", "Scan"}):
+        raise FormatError(
+            f"This graph steps through time in a {loops[0]} node, which is not read: RNN Lab reads "
+            f"RNN, GRU and LSTM nodes. {_remedy(producer)}"
+        )
     if not operators & GATE_ORDER.keys():
         raise FormatError(
             f"This graph has no RNN, GRU or LSTM node. It has {listed(sorted(operators)) or 'none'}"
-            ". PyTorch's newer exporter unrolls nn.RNN into single steps: export with "
-            "dynamo=False, or save the state dict."
+            f". {_remedy(producer)}"
         )
     if len(needed) > MAX_NODES:
         raise FormatError(f"This graph has {len(needed):,} nodes; the limit is {MAX_NODES:,}.")
     return needed[::-1]
+
+
+def _remedy(producer: str) -> str:
+    """For a graph without recurrent nodes, from the tool that wrote it."""
+    if "torch" in producer.lower():
+        return (
+            "Open the model's state dict instead. Or, as PyTorch's newer exporter unrolls nn.RNN "
+            "into single steps, export with dynamo=False."
+        )
+    if "tf2onnx" in producer.lower() or "keras" in producer.lower():
+        return 'Open the .keras file instead, as saved by model.save("model.keras").'
+    return "Open the model's .keras file or PyTorch state dict instead."
 
 
 def _declared_shape(value: Any, nodes: list[Node], constants: dict[str, Any]) -> list[int | None]:

@@ -58,7 +58,7 @@ class Walk:
             return result
         raise node.refusal(
             "is not supported. RNN Lab reads a recurrent stack, with at most an embedding or "
-            "linear maps before it, and one linear readout and its activation after it"
+            "linear maps before it, and linear maps and one last activation after it"
         )
 
     def _glue(self, node: Node, arrays: list[Any]) -> list[Array]:
