@@ -35,7 +35,7 @@ def check(work: Callable[..., Any], seed: int | None = None) -> Report:
     seed = secrets.randbelow(10**6) if seed is None else whole_number("seed", seed, 0)
     exercise, rng = EXERCISES[name], np.random.default_rng(seed)
     for trial in range(_TRIALS):
-        arguments = exercise.draw(Draw(rng, square=trial < _TRIALS // 2))
+        arguments = exercise.draw(Draw(rng, trial < _TRIALS // 2, thin=trial == _TRIALS - 1))
         try:
             with np.errstate(all="ignore"):
                 _judge(exercise, work, arguments)
@@ -49,7 +49,8 @@ def check(work: Callable[..., Any], seed: int | None = None) -> Report:
 
 def _judge(exercise: Exercise, work: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
     names, lent = exercise.returns.split(", "), copy.deepcopy(arguments)
-    answer = _results(_call(exercise, work, lent), names)
+    returned = _call(exercise, work, lent)
+    answer = _results(returned, names)
     truth = _results(exercise.truth(*copy.deepcopy(arguments)), names)
     for name, got, wanted in zip(names, answer, truth, strict=True):
         if not _close(got, wanted, exercise.tolerance):
@@ -57,6 +58,9 @@ def _judge(exercise: Exercise, work: Callable[..., Any], arguments: tuple[Any, .
                 answer, truth, got, wanted, exercise
             )
             raise _Wrong(_difference(name, got, wanted), mistakes)
+    if exercise.call is None:
+        for name, part in zip(names, [returned] if len(names) == 1 else returned, strict=True):
+            _require_plain(name, part)
     if not _unchanged(lent, arguments):
         advice = "The caller still needs it. `-=`, `*=` and `a[i] = ` change an array in place."
         raise _Wrong("The result is right, but an argument changed.", {"a changed input": advice})
@@ -64,7 +68,7 @@ def _judge(exercise: Exercise, work: Callable[..., Any], arguments: tuple[Any, .
 
 def _call(exercise: Exercise, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     try:
-        return exercise.call(work, *arguments)
+        return exercise.call(work, *arguments) if exercise.call else work(*arguments)
     except NotImplementedError:
         raise
     except Exception as error:
@@ -97,6 +101,18 @@ def _results(returned: Any, names: list[str]) -> list[Array]:
     except (TypeError, ValueError):
         pass
     raise _Wrong(f"It returned something other than real numbers or arrays of them. {wanted}")
+
+
+def _require_plain(name: str, result: Any) -> None:
+    """The right numbers in a list, a Tensor or a matrix would break the code that uses them."""
+    is_array = type(result) is np.ndarray or isinstance(result, np.generic)
+    if not (result.dtype.kind in "biuf" if is_array else isinstance(result, int | float)):
+        kind = f"an array of {result.dtype}" if is_array else f"a {type(result).__name__}"
+        how = f"{name}.numpy()" if isinstance(result, Tensor) else f"np.array({name}, float)"
+        raise _Wrong(
+            f"The numbers are right, but `{name}` is {kind}.",
+            {"a result of the wrong type": f"Other code will index it and add to it. Use `{how}`."},
+        )
 
 
 def _close(got: Array, wanted: Array, tolerance: float) -> bool:

@@ -26,12 +26,14 @@ class Draw:
     """Random inputs for one trial.
 
     In a `square` trial all sizes are equal, so that a transposed matrix gives a wrong number, which
-    can be recognised, and not an error. In the others all sizes differ, so that none hides.
+    can be recognised, and not an error. In the others all sizes differ, so that none hides. A
+    `thin` trial has a size of 1 wherever the notebook will use one, as `squeeze` removes those.
     """
 
-    def __init__(self, rng: np.random.Generator, square: bool) -> None:
+    def __init__(self, rng: np.random.Generator, square: bool, thin: bool = False) -> None:
         self.rng = rng
         self.square = square
+        self.thin = thin
 
     def sizes(self, count: int) -> list[int]:
         sizes = self.rng.permutation(np.arange(3, 8))[:count].tolist()
@@ -68,7 +70,7 @@ class Exercise:
     imitate: Callable[..., Any]
     slips: Mapping[str, str]
     tolerance: float = 1e-7
-    call: Callable[..., Any] = lambda work, *arguments: work(*arguments)
+    call: Callable[..., Any] | None = None
 
 
 def holding(layer: ModuleT, *weights: Array) -> ModuleT:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import rnncore as rc
 from rnncore.course import check, heat_map, lines
 from rnncore.course._exercises import EXERCISES
 
@@ -24,6 +25,27 @@ def test_the_students_blank_is_not_attempted(course, exercise):
     report = check(course.defined(exercise, course.blanks[exercise]))
     assert not report
     assert "not attempted yet" in repr(report)
+
+
+DISGUISES = [
+    lambda a: list(a) if np.ndim(a) else str(a),
+    lambda a: np.array(a, object),
+    lambda a: rc.tensor(a, "float64"),
+    np.ma.array,
+]
+
+
+@pytest.mark.parametrize("exercise", [name for name in EXERCISES if not EXERCISES[name].call])
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_the_right_numbers_in_the_wrong_type_fail(course, exercise, disguise):
+    solution = course.defined(exercise, course.solutions[exercise])
+
+    def work(*arguments):
+        result = solution(*arguments)
+        return (*result[:-1], disguise(result[-1])) if type(result) is tuple else disguise(result)
+
+    work.__name__ = exercise
+    assert list(check(work, seed=0).mistakes) == ["a result of the wrong type"]
 
 
 def test_inputs_are_fresh_unless_the_seed_is_given():

@@ -220,6 +220,24 @@ def test_three_mistakes_at_once_are_all_named(course):
     }
 
 
+@pytest.mark.parametrize(
+    ("exercise", "right", "wrong", "message"),
+    [
+        ("bptt", "return dW_ih", "return dW_ih.squeeze()", "`dW_ih` has shape"),
+        ("OneGate", "(1 - z)", "(rc.tensor(np.ones(1)) - z)", "to be float64, got a float32"),
+        ("OneGate", "update=z", "update=z.numpy()", "to be a Tensor"),
+        (
+            "OneGate",
+            "self.mix(rc.cat([x, h], dim=1))",
+            "(rc.cat([x, h], dim=1) @ self.mix.weight.numpy().T + self.mix.bias)",
+            "gradient of parameter 0",
+        ),
+    ],
+)
+def test_an_answer_that_would_break_a_later_cell_fails(course, exercise, right, wrong, message):
+    assert message in check(edited(course, exercise, (right, wrong)), seed=0).detail
+
+
 def test_an_unusual_mistake_gets_no_false_diagnosis(course):
     report = check(edited(course, "elman", ("np.tanh", "np.sin")), seed=3)
     assert (report.status, report.mistakes) == ("failed", {})
@@ -229,7 +247,7 @@ def test_an_unusual_mistake_gets_no_false_diagnosis(course):
 @pytest.mark.parametrize(
     ("exercise", "right", "other"),
     [
-        ("linear", "x @ W.T + b", "(np.einsum('ni,oi->no', x, W) + b).tolist()"),
+        ("linear", "x @ W.T + b", "np.einsum('ni,oi->no', x, W) + b"),
         (
             "to_state_dict",
             'b,\n        "bias_hh_l0": np.zeros_like(b)',

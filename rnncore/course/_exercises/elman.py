@@ -31,6 +31,7 @@ _GOING_BACK = "The forward step multiplies by `W_hh.T`, so the way back multipli
 
 def _draw_forward(draw: Draw) -> tuple[Any, ...]:
     steps, batch, inputs, units = draw.sizes(4)
+    inputs = 1 if draw.thin else inputs
     weights = draw.weights(units, inputs), draw.weights(units, units), draw.weights(units)
     return draw.normal(steps, batch, inputs), draw.state(batch, units), *weights
 

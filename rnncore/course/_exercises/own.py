@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ... import nn
-from ...autograd import tensor
+from ...autograd import gradcheck, tensor
 from ...devices import Array
 from .._exercise import NO_TANH, TRANSPOSED, Draw, Exercise, Slips, gradients, recurrent, sigmoid
 
@@ -26,6 +26,9 @@ def _run_cell(kind: type[nn.Cell], x: Array, h: Array, w: Array, b: Array) -> tu
     leaf = tensor(h, requires_grad=True)
     new = cell(x, leaf)
     (new + 0 * leaf).sum().backward()  # so that a step cut off from h still leaves a gradient
+    # The notebook goes on to train it in float32, and to show its gates.
+    gradcheck(lambda: cell(x, h), parameters=cell.parameters())
+    nn.Recurrence(kind, x.shape[1], h.shape[1], seed=0).trace(np.stack([x, x]))
     return new, gradients(leaf)[0]
 
 
