@@ -5,10 +5,10 @@
 # remember across five steps can fail completely across fifty. **If the gradient is right, why does
 # learning stop?**
 #
-# **Goals.** In about 30 minutes you will be able to:
+# **Goals.** In about 35 minutes you will be able to:
 #
 # - measure how far back a gradient reaches, and avoid a measurement that hides the answer;
-# - predict its fate from the Jacobian of one step;
+# - predict its fate from the Jacobian of one step, and bound it from the weights;
 # - say what gradient clipping cures, and what it cannot.
 
 # %%
@@ -115,7 +115,7 @@ check(spectral_radius)
 # That leaves a puzzle. At gain 1.5, fifty steps should multiply the gradient by $1.5^{50}$, which
 # is 600 million. The curve above grows less than a hundredfold.
 #
-# > **Predict.** What have we left out, and can it ever make a gradient larger?
+# > **Predict.** What have we left out?
 #
 # Below, the blue rings are the eigenvalues of the weights. The black dots are those of the whole
 # step, $\tanh$ and all, at one moment of one sequence.
@@ -137,9 +137,8 @@ assert 0.85 < np.abs(spectrum.step).max() < 1.3
 # $$J_t = \frac{\partial h_t}{\partial h_{t-1}} = \operatorname{diag}(1 - h_t^2)\; W_{hh}
 # \qquad\qquad \mathrm{d}h_{T-k} = \mathrm{d}h_T\; J_T\, J_{T-1} \cdots J_{T-k+1}$$
 #
-# The slopes $1 - h_t^2$ are never above 1, so the $\tanh$ can only take gradient away. They also
-# change with the input, so no choice of weights keeps this product near 1 for every sequence. One
-# step's eigenvalues are only a guide to it.
+# The slopes $1 - h_t^2$ change with the input, so no choice of weights keeps this product near 1
+# for every sequence. One step's eigenvalues are only a guide to it.
 #
 # ### Exercise 2: the Jacobian
 
@@ -153,6 +152,56 @@ def jacobian(h, W_hh):
 
 
 check(jacobian)
+
+# %% [markdown]
+# ## What the weights do promise
+#
+# The slopes are never above 1. It is tempting to conclude that the $\tanh$ can only take gradient
+# away, so that a spectral radius below 1 makes it vanish. Here is a matrix whose eigenvalues are
+# $\pm 0.5$. A steady input holds unit 0 at 0, where its slope is 1, and saturates unit 1.
+#
+# > **Predict.** Without the $\tanh$, 30 steps back leave $0.5^{30}$ of the gradient, a billionth.
+# > How much is left with it?
+
+# %%
+W = np.array([[1.5, 1], [-2, -1.5]])
+pair = nn.RNN(2, 2, bias=False, dtype="float64", backend="numpy")
+pair.load_state_dict({"weight_hh_l0": W, "weight_ih_l0": np.eye(2)})
+trace = pair.trace(np.tile([-1.0, 30.0], (31, 1)), np.array([[0.0, 1.0]]))
+trace.output[-1, 0].backward()
+
+stretch = np.linalg.svd(W, compute_uv=False)[0]
+back = {
+    "with the tanh": np.linalg.norm(trace.dh[0], axis=-1)[::-1],
+    "without": np.array([np.linalg.norm(np.linalg.matrix_power(W, k)[0]) for k in range(31)]),
+    "the bound": stretch ** np.arange(31),
+}
+lines(back, xlabel="steps before the loss", ylabel="size of dh", log="y")
+
+# %% tags=["claims"]
+assert np.allclose(np.sort(np.linalg.eigvals(W)), [-0.5, 0.5])
+assert np.allclose(trace.h[0], [0, 1])
+assert np.isclose(back["without"][30], 0.5**30, atol=0)
+assert 1.5e5 < back["with the tanh"][30] < 2.5e5
+assert np.allclose(back["with the tanh"][2:] / back["with the tanh"][1:-1], 1.5)
+assert round(stretch, 1) == 3.1
+assert (back["with the tanh"] <= back["the bound"]).all()
+for gain in (0.5, 1, 1.5, 3):
+    largest = np.linalg.norm(network(gain).weight_hh_l0.numpy(), 2)
+    assert 1.8 < largest / gain < 2.2
+    assert (sizes[f"gain {gain}"] <= largest ** np.arange(60)).all()
+
+# %% [markdown]
+# It has grown 200,000-fold. The eigenvalues were small only because the paths through the two
+# units cancel. Saturating one unit cuts its paths, and leaves unit 0's own weight of 1.5.
+#
+# What does hold is a bound on each single step. The most that a matrix can lengthen any vector is
+# its **largest singular value** $\sigma_{\max}$, here 3.1, and the slopes lengthen none. So
+#
+# $$\lVert \mathrm{d}h_{T-k} \rVert \le \sigma_{\max}^k \, \lVert \mathrm{d}h_T \rVert$$
+#
+# If $\sigma_{\max} < 1$ the gradient must vanish, whatever the input. Above 1 it may explode, and
+# need not: for our random matrices $\sigma_{\max}$ is about twice the gain, and the bound is loose.
 
 # %% [markdown]
 # ## A picture that misleads
@@ -250,7 +299,8 @@ assert all(flow.quartiles()[1, flow.lags == 37] < 1e-3 for flow in flows)
 #
 # ## Explain it
 #
-# 1. A tanh network's $W_{hh}$ has a spectral radius of 1.5. Must its gradients explode?
+# 1. A tanh network's $W_{hh}$ has a spectral radius of 1.5. Must its gradients explode? With a
+#    radius of 0.5, must they vanish?
 # 2. An orthogonal matrix changes no vector's length. Does `"orthogonal"` in place of `"normal"` in
 #    `network` keep the gradient level at gain 1? Try it, and then make the inputs 30 times larger.
 # 3. A latch remembers for ever. What happens to a gradient that passes through one?
@@ -266,7 +316,8 @@ assert reach(orthogonal, -1)[50] < gentle / 10
 # %% [markdown] tags=["answers"]
 # **Answers.**
 #
-# 1. No. The Jacobian includes the slopes of the $\tanh$, which shrink it, as we saw at gain 1.5.
+# 1. No to both. The Jacobian includes the slopes of the $\tanh$. They held the gradient back at
+#    gain 1.5, and undid a cancellation in the pair of units. Only $\sigma_{\max} < 1$ settles it.
 # 2. It decays slowly, as the slopes are still below 1. Larger inputs saturate the units, and then
 #    it decays much faster.
 # 3. It vanishes. A latch is robust because small changes to its state die out, and the gradient

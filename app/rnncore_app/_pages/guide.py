@@ -20,9 +20,12 @@ one edge.
 
 **Prediction against target.** One sequence, whose targets the network was never trained on.
 
-**Loss.** The mean squared error. The dashed line is a strategy that needs no learning, and a
-network has learned something only once it is below that line. If the training loss keeps falling
-while the validation loss rises, the network is memorising its training data.
+**Loss.** What training reduces, named on the chart's axis. Where the answer is a quantity, it is
+the mean squared error. Where it is a class, a symbol or a yes or no, it is the **cross-entropy**:
+the mean of $-\\log p$, for the probability $p$ that the network gave the right answer. The dashed
+line is a strategy that needs no learning, and a network has learned something only once it is below
+that line. If the training loss keeps falling while the validation loss rises, the network is
+memorising its training data.
 
 ##### Things to try
 

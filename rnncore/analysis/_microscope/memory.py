@@ -21,7 +21,7 @@ _WORK = 4e8  # trials × steps × parameters
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """Eigenvalues, largest |λ| first. Inside the unit circle a pattern fades; outside it grows."""
+    """Eigenvalues, largest |λ| first. Repeating one matrix makes those with |λ| < 1 fade out."""
 
     weights: dict[str, Array]  # of each square block of the recurrent weights
     step: Array | None  # of the Jacobian of the step after `time`, gates and saturation included

@@ -88,8 +88,8 @@ EXERCISES = {
         _growth_rate,
         _radius,
         {
-            SINGULAR: "That is the most that one step can stretch. In the long run it is the "
-            "eigenvalues that count.",
+            SINGULAR: "That is the most that one step can stretch. When the same matrix is "
+            "repeated, it is the eigenvalues that count in the long run.",
             REAL_PART: "Eigenvalues can be complex. `np.abs` gives the stretch, whatever the turn.",
         },
     ),

@@ -47,7 +47,10 @@ def spectrum(result: Spectrum) -> go.Figure:
     if result.step is not None:
         values.append(result.step)
         traces.append(_dots(f"Jacobian at t = {result.time}", result.step, color=INK, size=6))
-        reading += "Solid dots count gates and saturation too, so they tell what really happens."
+        reading += (
+            "Solid dots count gates and saturation too, at this step alone. Steps that differ can "
+            "together make a gradient grow, even if each one's dots are inside the circle."
+        )
     return _plane(traces, np.concatenate([np.zeros(1), *values]), reading)
 
 
