@@ -213,7 +213,7 @@ print(f"{'the GRU':26}{judged.scores['rmse']:.2f} ppm\n\n{judged.verdict}")
 rc.plots.verdict(judged)
 
 # %% tags=["claims"]
-last, seasonal, regression = (baseline.scores["rmse"] for baseline in judged.baselines)
+last, seasonal, regression, mean = (baseline.scores["rmse"] for baseline in judged.baselines)
 assert [baseline.outcome for baseline in judged.baselines[:2]] == ["win", "win"]
 assert min(last, seasonal) > 3 * regression
 assert 0.75 * regression < judged.scores["rmse"] < regression

@@ -2,26 +2,29 @@
 
 from typing import Any
 
-from ..data import Classify, Forecast, read_table
+from ..data import Classify, Forecast
 from ..data._classify._new_file import read_like
+from ..data._tables import read_new_table
 from ..data._tables._read import Source
 from ..training import Run
 from ._classes import Classified, classify
 from ._forecasts import Backtest, backtest
 
 # What the owner said about the training file that holds for their other files too.
-_LASTING = ("dayfirst", "decimal", "missing", "series", "time")
+_LASTING = ("dayfirst", "decimal", "markers", "missing", "series", "time")
 
 
 def predict_file(run: Run, source: Source, **options: Any) -> Backtest | Classified:
     """`backtest` or `classify`, whichever suits the run, on a file with the same columns.
 
-    `options` are those of `read_table`, and `labelled` for `classify`.
+    `options` are those of `read_table`, `repeats` for `backtest` and `labelled` for `classify`.
     """
     task = run.task
     if isinstance(task, Forecast):
+        repeats = options.pop("repeats", None)
         lasting = {name: value for name, value in task.table.options.items() if name in _LASTING}
-        return backtest(run, read_table(source, **lasting | options))
+        earlier = {name: task.table.column(name) for name in (task.target, *task.inputs)}
+        return backtest(run, read_new_table(source, earlier, **lasting | options), repeats=repeats)
     if not isinstance(task, Classify):
         raise ValueError(f"Only a forecast or a classifier predicts on a file, not {task.name!r}.")
     labelled = options.pop("labelled", None)

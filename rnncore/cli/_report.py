@@ -1,5 +1,6 @@
 """What `rnncore train` says about a run, as JSON and as text."""
 
+import textwrap
 from dataclasses import asdict
 from typing import Any
 
@@ -36,9 +37,10 @@ def report_on(run: Run, predictions: Backtest | Classified | None) -> dict[str, 
         report["rivals"] = [asdict(rival) for rival in evaluation.baselines]
     if isinstance(predictions, Backtest):
         report["target"], report["forecast_labels"] = predictions.name, predictions.future_labels
-        report |= {
-            key: getattr(predictions, key).tolist() for key in ("forecast", "lower", "upper")
-        }
+        for key in ("forecast", "lower", "upper"):
+            values = getattr(predictions, key)
+            report[key] = None if values is None else values.tolist()
+        report["baseline_forecasts"] = {k: v.tolist() for k, v in predictions.baselines.items()}
         report |= {key: getattr(predictions, key) for key in ("level", "coverage", "interval_note")}
     if isinstance(predictions, Classified) and any(predictions.labels):
         matrix = analysis.confusion(predictions)
@@ -52,12 +54,8 @@ def echo_text(run: Run, report: dict[str, Any], predictions: Backtest | Classifi
     _echo_scores(run, report)
     if "verdict" in report:
         click.echo(f"\n{report['verdict']}")
-    if "forecast" in report:
-        click.echo(f"\n{'Forecast':<22}{'':>12}{'from':>12}{'to':>12}")
-        rows = (report[key] for key in ("forecast_labels", "forecast", "lower", "upper"))
-        for label, *values in zip(*rows, strict=True):
-            click.echo(f"{label:<22}" + "".join(f"{value:>12.6g}" for value in values))
-        click.echo(report["interval_note"])
+    if isinstance(predictions, Backtest):
+        _echo_forecast(predictions)
     if isinstance(predictions, Classified):
         _echo_classes(predictions)
     if "sample" in report:
@@ -78,6 +76,17 @@ def _echo_scores(run: Run, report: dict[str, Any]) -> None:
     click.echo(f"\n{'Test data':<{width}}" + "".join(k.rjust(w) for k, w in widths.items()))
     for name, scores in rows.items():
         click.echo(name.ljust(width) + "".join(f"{scores[k]:>{w}.5g}" for k, w in widths.items()))
+
+
+def _echo_forecast(result: Backtest) -> None:
+    labels = ["", "Forecast", *result.future_labels]
+    columns = [[label.ljust(max(map(len, labels))) for label in labels]]
+    for name, values in result.columns.items():
+        heading = textwrap.wrap(name, 14, break_long_words=False)
+        cells = [*["", *heading][-2:], *(f"{value:.6g}" for value in values)]
+        columns.append([cell.rjust(max(map(len, cells)) + 2) for cell in cells])
+    click.echo("\n" + "\n".join("".join(row).rstrip() for row in zip(*columns, strict=True)))
+    click.echo(result.interval_note)
 
 
 def _echo_classes(answers: Classified) -> None:

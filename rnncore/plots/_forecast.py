@@ -5,16 +5,22 @@ import plotly.graph_objects as go
 
 from ..analysis import Backtest
 from ..devices import Array
-from ._style import BLUE, GREY, VERMILION, axis, figure, line, literal
+from ._style import BLUE, GREEN, GREY, ORANGE, PINK, SKY, VERMILION, axis, figure, line, literal
 
 _MOST_POINTS = 4000
 # A short period is narrower than its name, so neighbours are named at different heights.
 _PERIODS = {"training": "top left", "validation": "bottom right", "test": "top left"}
 _BAND = "rgba(213,94,0,0.28)"  # vermilion
+_BASELINE_LOOKS = {
+    "repeat the last value": (ORANGE, "square-open"),
+    "repeat the last season": (PINK, "diamond-open"),
+    "linear autoregression": (GREEN, "triangle-up-open"),
+    "always the mean": (SKY, "x-thin-open"),
+}
 
 
 def forecast(backtest: Backtest) -> go.Figure:
-    """The series with its three periods, the test predictions, and the forecast past its end."""
+    """The series with its three periods, the test predictions, and the forecasts past its end."""
     times, horizon = backtest.times, len(backtest.forecast)
     actual = _extremes(backtest.values)
     tested = backtest.test_start + _extremes(backtest.predictions[backtest.test_start :])
@@ -23,6 +29,7 @@ def forecast(backtest: Backtest) -> go.Figure:
         [
             line("actual", times[actual], backtest.values[actual], GREY, 1.5),
             line(predicted, times[tested], backtest.predictions[tested], BLUE),
+            *_baselines(backtest),
             line("forecast", backtest.future_times, backtest.forecast, VERMILION, 2.5)
             | {"mode": "lines+markers", "marker": {"size": 8 if horizon < 4 else 4}},
             *_interval(backtest),
@@ -45,6 +52,16 @@ def forecast(backtest: Backtest) -> go.Figure:
             layer="below",
         )
     return result
+
+
+def _baselines(backtest: Backtest) -> list[dict[str, Any]]:
+    traces = []
+    for name, values in backtest.baselines.items():
+        color, symbol = _BASELINE_LOOKS[name]
+        marker = {"symbol": symbol, "size": 7 if len(values) < 4 else 4, "maxdisplayed": 12}
+        trace = line(name, backtest.future_times, values, color, 1, dash="dot")
+        traces.append(trace | {"mode": "lines+markers", "marker": marker})
+    return traces
 
 
 def _interval(backtest: Backtest) -> list[dict[str, Any]]:

@@ -302,8 +302,8 @@ def parity(run):
 
 
 def baselines(run):
-    last_value, last_season, weighted_sum = rc.analysis.evaluate(run).baselines
-    assert min(last_value.advantage, last_season.advantage) > 0
+    last_value, last_season, weighted_sum, mean = rc.analysis.evaluate(run).baselines
+    assert min(last_value.advantage, last_season.advantage, mean.advantage) > 0
     assert weighted_sum.outcome in ("tie", "loss")
 
 

@@ -43,19 +43,24 @@ def test_a_random_walks_interval_is_the_textbook_one(table, level):
     radius = stats.norm.ppf((1 + level) / 2) * np.sqrt([1, 2, 3, 4])
     np.testing.assert_allclose(result.upper - values[-1], radius, rtol=0.07)
     np.testing.assert_allclose(values[-1] - result.lower, radius, rtol=0.07)
-    held = [
-        np.abs(values[25_499 + k :] - values[25_499:-k]) <= result.upper[k - 1] - values[-1]
-        for k in (1, 2, 3, 4)
-    ]
-    assert result.checked == sum(map(len, held))
-    assert result.coverage == pytest.approx(np.concatenate(held).mean())
     assert result.coverage == pytest.approx(level, abs=0.03)
 
 
-def test_an_interval_that_failed_says_so(table):
-    steps = noise(1000) * np.where(np.arange(1000) < 850, 1, 10)
+def test_the_coverage_is_of_intervals_made_from_earlier_errors_alone(table):
+    steps = noise(100)
     result = backtest(last_value_run(Forecast(table(steps.cumsum()))))
-    assert f"held {result.coverage:.0%} of 150. Expect it to be too narrow." in result.interval_note
+    errors, held = np.abs(steps[85:]), []
+    for known in range(5, 15):
+        share = min((0.8 * (known + 1) - 0.5) / (known - 1), 1)
+        held.append(errors[known] <= np.quantile(errors[:known], share))
+    assert (result.checked, result.coverage) == (10, np.mean(held))
+    assert "too few to confirm" in result.interval_note
+
+
+def test_an_interval_that_failed_says_so(table):
+    steps = noise(1000) * 1.03 ** np.maximum(np.arange(1000) - 850, 0)
+    result = backtest(last_value_run(Forecast(table(steps.cumsum()))))
+    assert f"held {result.coverage:.0%} of 141. Expect it to be too narrow." in result.interval_note
     figure = rc.plots.forecast(result)
     go.Figure(figure.to_dict())  # Plotly's own checks
     band = figure.data[-1]
@@ -122,14 +127,17 @@ def test_the_csv_holds_the_predictions_and_the_forecast(run, sales, tmp_path):
     text = result.to_csv(tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes() == text.encode()
     header, first, *_, last = rows = list(csv.reader(io.StringIO(text)))
-    assert ",".join(header) == "time,period,steps ahead,actual y,predicted y,lower 80%,upper 80%"
+    own = "time,period,steps ahead,actual y,predicted y,lower 80%,upper 80%"
+    assert header == [*own.split(","), *result.baselines]
     assert first == [
         "2017-03-01",
         "test",
         "3",
-        *map(str, (sales[206], result.predictions[206], "", "")),
+        *map(str, (sales[206], result.predictions[206])),
+        *[""] * 6,
     ]
     ends = result.forecast[2], result.lower[2], result.upper[2]
+    ends += tuple(values[2] for values in result.baselines.values())
     assert last == ["2020-03-01", "forecast", "3", "", *map(str, ends)]
     assert len(rows) == 1 + 34 + 3
 

@@ -119,9 +119,9 @@ def test_the_test_period_changes_nothing_that_is_fitted(table, sales, every):
     def fitted(y, x):
         run = rc.train(Forecast(table(y, every, x=x), horizon=4, inputs=["x"]), **QUICK)
         task = run.task
-        radius = rc.analysis._forecasts._radius(task, run.model, 0.8)
+        rivals = task._baselines.linear.weights, task._baselines.mean
         parts = task._windows.features.recipe, task.scaling
-        return [run.model.state_dict(), *map(vars, parts), task._linear.weights, radius]
+        return [run.model.state_dict(), *map(vars, parts), *rivals]
 
     later = np.arange(240) >= 204
     changed = np.where(later, 900 * cycle(240, 5), sales), np.where(later, 1e4, noise(240))
@@ -219,8 +219,12 @@ def test_any_series_is_forecast_or_refused(table, rows, horizon, missing, size, 
         assert any(cause in str(error) for cause in ("too short", "gaps", "nothing to learn"))
         return
     result, evaluation = rc.analysis.backtest(run), rc.analysis.evaluate(run)
-    assert (result.lower <= result.forecast).all()
-    assert (result.forecast <= result.upper).all()
+    assert np.isfinite(list(result.columns.values())).all()
+    if result.level is None:
+        assert "it takes" in result.interval_note
+    else:
+        assert (result.lower <= result.forecast).all()
+        assert (result.forecast <= result.upper).all()
     assert np.isfinite([rival.advantage for rival in evaluation.baselines]).all()
 
 

@@ -156,7 +156,10 @@ def test_a_forecast_continues_trend_and_season_in_the_tables_units():
             np.arange("2024-01-01", "2024-01-03", dtype="M8[h]").astype("M8[s]"),
             ["2024-01-03T00:00:00", "2024-01-03T01:00:00"],
         ),
-        (np.datetime64("2024-01-01") + DAY * np.arange(48) ** 2, ["row 49", "row 50"]),
+        (  # the last 24 gaps average 70 days
+            np.datetime64("2024-01-01") + DAY * np.arange(48) ** 2,
+            ["about 2030-03-29", "about 2030-06-07"],
+        ),
     ],
 )
 def test_forecast_dates(times, expected):
@@ -171,7 +174,7 @@ def test_forecast_dates(times, expected):
         (wave(50), {"horizon": 12}, "horizon of at most 7"),
         ([np.nan] * 50, {}, "has 0 values"),
         ([3] * 50, {}, "is 3 in all of its first 35 rows"),
-        ([*wave(50), *[np.nan] * 12, 1], {}, "test period has no"),
+        ([*wave(50), *[np.nan, 1] * 6], {}, "test period has no"),
         ([*wave(50), 9.9e37], {}, r"jumps to 9.9e\+37"),
         (wave(), {"target": "Sales"}, "no numeric column 'Sales'"),
     ],

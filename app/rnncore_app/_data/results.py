@@ -58,16 +58,14 @@ def _verdict(job: Job) -> None:
 
 
 def _forecast(key: str, job: Job, result: rc.analysis.Backtest) -> None:
-    chart, numbers = st.columns([2, 1])
-    with chart:
-        alt = "The series, the predictions for its test period, and the forecast"
-        _live.chart(key, rc.plots.forecast(result), 340, alt, job.id)
-    columns = {"Forecast": result.forecast, "From": result.lower, "To": result.upper}
+    alt = "The series, the predictions for its test period, and the forecasts"
+    _live.chart(key, rc.plots.forecast(result), 380, alt, job.id)
+    columns = {name.capitalize(): values for name, values in result.columns.items()}
     # About four digits of the series' range: more would claim a precision that no forecast has.
     spread = np.nanmax(result.values) - np.nanmin(result.values)
     decimals = max(3 - int(np.floor(np.log10(spread or 1))), 0)
-    numbers.dataframe(
-        {"When": result.future_labels} | {k: v for k, v in columns.items() if v is not None},
+    st.dataframe(
+        {"When": result.future_labels} | columns,
         hide_index=True,
         height="content" if len(result.forecast) < 10 else 340,
         column_config=dict.fromkeys(
@@ -125,10 +123,10 @@ def _new_file(job: Job) -> None:
     except rc.DataError as error:
         problem("The run cannot predict on that file.", error)
     else:
+        st.text("\n".join(result.notes))
         if isinstance(result, rc.analysis.Backtest):
             _forecast("new-forecast", job, result)
         else:
-            st.text("\n".join(result.notes))
             _classified("new-classes", job, result)
 
 

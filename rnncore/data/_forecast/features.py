@@ -6,7 +6,7 @@ import numpy as np
 
 from ...devices import Array
 from ...errors import DataError
-from .._calendar import clock_angle, cycle_lengths
+from .cycles import clock_angle
 from .series import Series
 
 _SEASONS_AVERAGED = 4
@@ -83,7 +83,7 @@ class Features:
 
 def choose_recipe(series: Series, training_rows: int, context: int, season: int) -> Recipe:
     train = series.filled[:training_rows]
-    cycles = cycle_lengths(None if series.times is None else series.times[:training_rows])
+    cycles = series.cycles(training_rows)
     clocks = tuple(name for name, rows in cycles.items() if 2 * rows <= training_rows)
     floor = float(train.min()) / 10 if _swings_grow_with_level(train) else 0.0
     return Recipe(context, season, max(min(10 * context, training_rows // 4), 2), floor, clocks)

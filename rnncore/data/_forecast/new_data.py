@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from ...devices import Array
 from ...errors import DataError
-from .._calendar import spacing, spacing_in_words
 from .._tables import Table
+from .cycles import spacing, spacing_in_words
 from .features import Features
+from .rows import on_calendar
 from .series import Series, require_table
 from .windows import Windows
 
 
-def windows_like(trained: Windows, table: Table) -> Windows:
-    """The same columns of `table`, with the features and scaling of the training run."""
+def windows_like(trained: Windows, table: Table, repeats: str | None) -> Windows:
+    """The same columns of `table`, with the calendar, features and scaling of the training run."""
     old, recipe = trained.series, trained.features.recipe
     require_table(table)
     if missing := [name for name in old.columns if name not in table.columns]:
@@ -19,7 +21,9 @@ def windows_like(trained: Windows, table: Table) -> Windows:
             f"This run reads {', '.join(map(repr, missing))}, which the new table lacks. "
             f"Its numeric columns are {', '.join(map(repr, table.columns))}."
         )
-    new = Series(table, old.target, list(old.inputs))
+    calendar = old.placement.calendar if old.placement else None
+    table, notes = on_calendar(table, list(old.columns), repeats, calendar)
+    new = Series(table, old.target, list(old.inputs), notes)
     needed = max(recipe.context, 1 if recipe.is_basic else recipe.season) + 1
     for name in new.columns:
         if (count := int(np.isfinite(new.columns[name]).sum())) < needed:
@@ -32,30 +36,43 @@ def windows_like(trained: Windows, table: Table) -> Windows:
             f"This run reads the time of {' and '.join(recipe.clocks)} from the dates, "
             "but the new table has none."
         )
-    if old.times is not None and new.times is not None:
-        before, now = spacing(old.times), spacing(new.times)
-        if abs(now - before) > 0.15 * before:  # months differ by a tenth
-            raise DataError(
-                f"This run was trained on rows {spacing_in_words(before)} apart, "
-                f"but the new table's are {spacing_in_words(now)} apart."
-            )
+    _require_same_steps(old, new)
     return Windows(new, Features(new, recipe, trained.horizon, trained.features.scaling))
 
 
-def rows_seen(old: Series, stop: int, new: Series) -> int:
-    """How many rows at the start of `new` are no news, being among the first `stop` of `old`.
+def _require_same_steps(old: Series, new: Series) -> None:
+    if old.times is None or new.times is None:
+        return
+    before, now = spacing(old.times), spacing(new.times)
+    if abs(now - before) > 0.15 * before:  # months differ by a tenth
+        raise DataError(
+            f"This run was trained on rows {spacing_in_words(before)} apart, "
+            f"but the new table's are {spacing_in_words(now)} apart."
+        )
+    if old.placement and new.placement and not old.placement.calendar.place(np.unique(new.times)):
+        # Other hours will do, as in another time zone, but not more of them.
+        weekly = [round(series.cycles(len(series)).get("week", 0)) for series in (old, new)]
+        if weekly[1] > weekly[0] and not old.placement.calendar.is_open.all():
+            raise DataError(
+                f"This run was trained on {weekly[0]:,} rows a week, but the new table has "
+                f"{weekly[1]:,}. Leave out the days or hours that the training data lacks."
+            )
+
+
+def rows_in(old: Series, new: Series) -> Array:
+    """For each row of `new`, where it lies in `old`; past the end if it is news.
 
     People often bring the same file with rows added, and those it had before are no fair test.
     """
     if old.times is not None and new.times is not None:
-        rows = np.flatnonzero(np.isin(new.times, old.times[:stop]))
-        before = np.searchsorted(old.times[:stop], new.times[rows])
+        places = np.searchsorted(old.times, new.times)
+        shared = np.flatnonzero(np.isin(new.times, old.times))
     else:
         opening = new.filled[:8]
-        starts = np.flatnonzero(old.filled[:stop] == opening[0])
+        starts = np.flatnonzero(old.filled == opening[0])
         for k, value in enumerate(opening):
             starts = starts[old.filled[np.minimum(starts + k, len(old) - 1)] == value]
-        before = np.arange(starts[0] if starts.size else stop, stop)[: len(new)]
-        rows = np.arange(len(before))
-    is_same = rows.size and np.mean(new.filled[rows] == old.filled[before]) > 0.5
-    return int(rows[-1]) + 1 if is_same else 0
+        places = (starts[0] if starts.size else len(old)) + np.arange(len(new))
+        shared = np.flatnonzero(places < len(old))
+    is_same = shared.size and np.mean(new.filled[shared] == old.filled[places[shared]]) > 0.5
+    return np.minimum(places, len(old)) if is_same else np.full(len(new), len(old))

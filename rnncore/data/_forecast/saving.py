@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._checks import one_of, real_number, whole_number
 from ...devices import Array
-from .._calendar import CLOCKS
 from .._tables import Table
 from .._tables._options import saved_options
+from .cycles import CLOCKS
 from .features import Features, Recipe, Scaling
 from .series import Series
 
@@ -21,6 +21,7 @@ def pack(series: Series, features: Features) -> tuple[dict[str, Any], dict[str, 
     description: dict[str, Any] = {
         "options": options,
         "table": {"notes": table.notes, "source": table.source, "options": table.options},
+        "notes": series.table_notes,
     }
     arrays = {
         "values": table.column(series.target),  # unused columns stay out: they may be private
@@ -48,7 +49,15 @@ def unpack_series(description: Mapping[str, Any], arrays: Mapping[str, Array]) -
         str(about["source"]),
         saved_options(about["options"]),
     )
-    return Series(table, target, inputs)
+    return Series(table, target, inputs, [str(note) for note in description.get("notes", [])])
+
+
+def unpack_split(description: Mapping[str, Any], series: Series) -> tuple[int, int]:
+    """Before version 3 the split was not saved, and went by the rows alone."""
+    rows = len(series)
+    validation, test = description.get("split", (int(0.7 * rows), int(0.85 * rows)))
+    validation = whole_number("its validation's start", validation, 1, rows - 2)
+    return validation, whole_number("its test's start", test, validation + 1, rows - 1)
 
 
 def unpack_recipe(

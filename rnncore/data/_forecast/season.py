@@ -3,13 +3,12 @@
 import numpy as np
 
 from ...devices import Array
-from .._calendar import cycle_lengths, season_length
 
 _MOST_ROWS = 200_000  # the latest are enough to tell
 
 
-def find_season(values: Array, times: Array | None) -> int:
-    """Rows after which the values repeat, or else the usual season of such dates, or else 1."""
+def find_season(values: Array, cycles: dict[str, float]) -> int:
+    """Rows after which the values repeat, or else the shortest of the dates' `cycles`, or 1."""
     values = values[-_MOST_ROWS:]
     values = (values - values[0]) / (np.ptp(values) or 1)
     found = _deepest_dip(values, shortest=1)
@@ -18,10 +17,10 @@ def find_season(values: Array, times: Array | None) -> int:
         at_found, at_other = _variogram(changes, np.array([found, other]))
         if not found or (other % found == 0 and at_other < 0.7 * at_found - 1e-12):
             found = other
-    for rows in cycle_lengths(times).values():
+    for rows in cycles.values():
         if found and abs(found - rows) <= 0.06 * rows:
             return round(rows)  # noise blurs a long season's length, and the calendar knows it
-    usual = season_length(times)
+    usual = round(next(iter(cycles.values()), 1))
     return found or (usual if 2 * usual <= len(values) else 1)
 
 

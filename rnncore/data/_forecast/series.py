@@ -1,27 +1,37 @@
 """The columns that a forecast uses, with their gaps filled from the past."""
 
+import itertools
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from ...devices import Array
 from ...errors import DataError
 from .._tables import Table
+from .calendar import Placement, find_calendar, tick
+from .cycles import cycle_lengths, on_a_clock
 
+_SHARES = (0, 0.7, 0.85, 1)  # the ends of training, validation and the test
 _FEWEST_ROWS = 20
 _LARGEST_SUM = 1e307
 
 
 class Series:
-    """A table's rows from the target's first value to its last."""
+    """A table's rows from the target's first value to its last. Each row is one step.
 
-    def __init__(self, table: Table, target: str, inputs: Sequence[str]) -> None:
-        self.table, self.target = table, target
+    `table_notes` say how the table was made from the user's.
+    """
+
+    def __init__(
+        self, table: Table, target: str, inputs: Sequence[str], table_notes: Sequence[str] = ()
+    ) -> None:
+        self.table, self.target, self.table_notes = table, target, list(table_notes)
         column = table.column(target)
         present = np.flatnonzero(np.isfinite(column))
         start, stop = (int(present[0]), int(present[-1]) + 1) if present.size else (0, 0)
         self.first_row = start
-        self.times = None if table.times is None else table.times[start:stop]
+        self.times = None if table.times is None else on_a_clock(table.times[start:stop])
         self.values = column[start:stop].copy()  # NaN in gaps
         self.known = np.isfinite(self.values)
         self.filled = carried_forward(self.values)
@@ -53,7 +63,48 @@ class Series:
         for name in self.inputs:
             gaps = int(np.isnan(self.table.column(name)[before : before + len(self)]).sum())
             notes[f"Gaps in {name!r} repeat the value before them: {gaps:,}."] = gaps
-        return [note for note, count in notes.items() if count]
+        return self.table_notes + [note for note, count in notes.items() if count]
+
+    @cached_property
+    def placement(self) -> Placement | None:
+        """The times on their calendar, if they have one and few of them repeat."""
+        if self.times is None or len(distinct := np.unique(self.times)) < 0.9 * len(self):
+            return None
+        return find_calendar(distinct)
+
+    @property
+    def has_a_row_for_each_time(self) -> bool:
+        """False if a time of its calendar is absent or repeated."""
+        if self.placement is None:
+            return self.times is None or len(np.unique(self.times)) == len(self)
+        rows = self.placement.rows
+        return bool(len(rows) == len(self) == rows[-1] - rows[0] + 1)
+
+    def cycles(self, rows: int) -> dict[str, float]:
+        """How many rows make a day, a week and a year, going by the first `rows` if irregular."""
+        if self.placement:
+            return self.placement.calendar.cycles
+        return cycle_lengths(None if self.times is None else self.times[:rows])
+
+    def next_times(self, count: int) -> Array | None:
+        """The times of the rows after the last. Irregular ones go on at their recent pace."""
+        if self.placement:
+            return self.placement.next_times(count)
+        if self.times is None or self.times[0] == self.times[-1]:
+            return None
+        recent = self.times[np.searchsorted(self.times, np.unique(self.times)[-25:][0]) :]
+        unit = tick(recent)
+        ticks = np.arange(1, count + 1) * ((recent[-1] - recent[0]) / unit / (len(recent) - 1))
+        return recent[-1] + np.round(ticks).astype(np.int64) * unit
+
+    def split(self) -> tuple[int, int]:
+        """The rows at which validation and the test start."""
+        present, shares = np.flatnonzero(self.known), np.array(_SHARES)
+        starts = (shares * len(self)).astype(int)
+        if (np.diff(np.searchsorted(present, starts)) < np.diff(shares) * len(present) / 2).any():
+            # A hole takes up most of a period, so share out the values and not the rows.
+            starts[1:3] = present[(shares[1:3] * len(present)).astype(int)]
+        return int(starts[1]), int(starts[2])
 
     def require_enough_rows(self, horizon: int) -> None:
         known, needed = int(self.known.sum()), max(_FEWEST_ROWS, 7 * horizon)
@@ -81,6 +132,11 @@ class Series:
             f"Column {self.target!r} has too many gaps: its {period} period has no "
             "neighbouring values to learn from or to score."
         )
+
+
+def rows_for_test(rows: int) -> int:
+    """The length of the shortest series whose test period has this many rows."""
+    return next(n for n in itertools.count(rows) if n - int(_SHARES[2] * n) >= rows)
 
 
 def require_table(table: object) -> None:

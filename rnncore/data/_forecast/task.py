@@ -1,28 +1,32 @@
 """Forecasting one column of a table from its own past, and that of others."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from ..._checks import whole_number
+from ..._checks import one_of, whole_number
 from ...devices import Array
 from ...errors import DataError
-from .._calendar import next_times
 from .._tables import Table
 from .._tables._options import options_as_python
 from .._task import Batch, Signals, Task
 from .._words import counted
-from . import baselines, saving
+from . import saving
+from .baselines import LAST_VALUE, Baselines
+from .cycles import cycle_lengths
 from .features import Features, choose_recipe, rms
+from .rows import REPEATS, on_calendar
 from .season import find_season
-from .series import Series, require_table
+from .series import Series, require_table, rows_for_test
 from .windows import Windows
 
 MAX_HORIZON = 500
 MAX_CONTEXT = 1000
 MAX_INPUTS = 32
+_MOST_TEST_WINDOWS = 512
 
 
 class Forecast(Task):
@@ -33,13 +37,17 @@ class Forecast(Task):
     other columns whose past it also reads. `season` is the rows in one cycle, 1 for none; by
     default it is found from the training rows and their dates.
 
+    Dated rows go on their calendar: an absent date is a gap, and identical rows count once.
+    `repeats` settles different values at one time: "mean", "sum", "first" or "last". With "keep",
+    each row is one step, whatever its time.
+
     The network sees changes and distances from recent means, and predicts changes from the latest
     value. None of these grows with a trend, so a forecast can leave the range that it was trained
     on. A gap repeats the value before it and is never scored.
     """
 
     name = "forecast"
-    baseline_name = "repeat the last value"
+    baseline_name = LAST_VALUE
     input_names: Sequence[str] = ("change", "distance from recent mean")  # a task adds to these
     predicts_next = True
     defaults: Mapping[str, Any] = {"steps": 600, "lr": 0.01, "keep_best": True}
@@ -52,17 +60,23 @@ class Forecast(Task):
         context: int | None = None,
         inputs: Sequence[str] | None = None,
         season: int | None = None,
+        repeats: str | None = None,
     ) -> None:
         require_table(table)
         target = table.columns[-1] if target is None else target
-        series = Series(table, target, _other_columns(inputs, target))
-        self._split(series, horizon)
+        others = _other_columns(inputs, target)
+        regular, notes = on_calendar(table, [target, *others], repeats)
+        series = Series(regular, target, others, notes)
+        self.table, self.repeats, self._predates_calendars = table, repeats, False
+        self.horizon = _checked_horizon(series, horizon)
+        self.validation_start, self.test_start = series.split()
         rows = self.validation_start
+        series.require_variation(rows)
         if season is None:
-            season = self._found_season(series)
+            season = find_season(series.filled[:rows], series.cycles(rows))
         season = whole_number("season", season, 1, rows // 2)
         if context is None:
-            context = min(max(24, min(max(season, self.horizon), 60)), rows // 4)
+            context = _usual_context(season, self.horizon, rows)
         recipe = choose_recipe(series, rows, self._checked_context(context), season)
         self._use(Windows(series, Features(series, recipe, self.horizon, rows)))
 
@@ -76,7 +90,7 @@ class Forecast(Task):
 
     @cached_property
     def test(self) -> Batch:
-        return self._windows.spread_over(self.test_start, len(self.values), most=512)
+        return self._windows.spread_over(self.test_start, len(self.values), _MOST_TEST_WINDOWS)
 
     @property
     def latest(self) -> Batch:
@@ -86,17 +100,15 @@ class Forecast(Task):
     @property
     def future_times(self) -> Array | None:
         """The dates of the forecast, or None if the table has no regular dates."""
-        return next_times(self.times, self.horizon)
+        series = self._windows.series
+        return series.next_times(self.horizon) if series.placement else None
 
     def baseline(self, batch: Batch) -> Array:
         return np.zeros_like(batch.y)
 
     def rivals(self, batch: Batch) -> dict[str, Array]:
-        """The last value, the last season if there is one, and a linear autoregression."""
-        rivals, rows = super().rivals(batch), _rows(batch)
-        if self.season > 1:
-            rivals["repeat the last season"] = baselines.seasonal(self._windows, rows, self.season)
-        return rivals | {"linear autoregression": self._linear.predict(rows)}
+        """The last value, the last season if there is one, a linear rule and the training mean."""
+        return self._baselines.predict(self._windows, _rows(batch))
 
     def score(self, predictions: Array, batch: Batch) -> dict[str, float]:
         """In the column's units, over every distance from 1 to `horizon` steps ahead."""
@@ -117,6 +129,32 @@ class Forecast(Task):
             {name: self.to_units(predictions, batch)[..., -1]},
         )
 
+    def advice_for_verdict(self, cases: int) -> str:
+        """Which shorter horizon could be judged, and how many rows this one would take."""
+        # The cases grow fewer as the horizon grows, so bisect for the first with too few.
+        shorter = range(1, min(self.horizon, (len(self.values) - self.test_start) // cases + 1))
+        longest = bisect_left(shorter, True, key=lambda horizon: self._cases_at(horizon) < cases)
+        advice = f"A horizon of up to {longest} can" if longest else "No horizon can"
+        advice = f"{advice.replace('up to 1 ', '1 ')} be judged on these {len(self.values):,} rows."
+        lacking = {self.horizon} if longest else {1, self.horizon}
+        reach = self._windows.most_forecasts(_MOST_TEST_WINDOWS)
+        gapless = "" if self._windows.series.known[self.test_start - 1 :].all() else " without gaps"
+        for horizon in sorted(lacking):
+            if cases * horizon <= reach:
+                needed = rows_for_test(cases * horizon)
+                advice += f" A horizon of {horizon} takes {needed:,} rows{gapless}."
+        return advice
+
+    def _cases_at(self, horizon: int) -> int:
+        """The independent cases that the test data would hold at another horizon."""
+        is_usual = self.context == _usual_context(self.season, self.horizon, self.validation_start)
+        options = horizon, None if is_usual else self.context, self.inputs, self.season
+        try:
+            task = Forecast(self._windows.series.table, self.target, *options, repeats="keep")
+        except DataError:  # too many gaps for so short a horizon
+            return 0
+        return int(task.test.scored_steps.sum()) // horizon
+
     def _errors(self, predictions: Array, batch: Batch) -> Array:
         return (predictions - batch.y) * self._windows.step_size(_rows(batch))
 
@@ -130,20 +168,8 @@ class Forecast(Task):
         return sizes[np.argsort(_rows(batch)[scored])], self.horizon
 
     @cached_property
-    def _linear(self) -> baselines.Autoregression:
-        return baselines.Autoregression(self._windows, self.validation_start, self.validation)
-
-    def _split(self, series: Series, horizon: int) -> None:
-        self.horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-        series.require_enough_rows(self.horizon)
-        self.validation_start, self.test_start = int(0.7 * len(series)), int(0.85 * len(series))
-        series.require_variation(self.validation_start)
-
-    def _found_season(self, series: Series) -> int:
-        rows = slice(self.validation_start)
-        return find_season(
-            series.filled[rows], None if series.times is None else series.times[rows]
-        )
+    def _baselines(self) -> Baselines:
+        return Baselines(self._windows, self.validation_start, self.validation)
 
     def _checked_context(self, context: int) -> int:
         most = min(MAX_CONTEXT, (self.validation_start - 1) // 2)
@@ -152,7 +178,7 @@ class Forecast(Task):
     def _use(self, windows: Windows) -> None:
         series, features = windows.series, windows.features
         self._windows, self.length, self.scaling = windows, windows.length, features.scaling
-        self.table, self.target, self.inputs = series.table, series.target, tuple(series.inputs)
+        self.target, self.inputs = series.target, tuple(series.inputs)
         self.values, self.times = series.values, series.times
         self.first_row = series.first_row  # of the table; empty rows at either end are left out
         self.context, self.season = features.recipe.context, features.recipe.season
@@ -172,14 +198,26 @@ class Forecast(Task):
                 raise series.gappy(period)
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return saving.pack(self._windows.series, self._windows.features)
+        description, arrays = saving.pack(self._windows.series, self._windows.features)
+        description["split"] = [self.validation_start, self.test_start]
+        if not self._predates_calendars:
+            description["options"]["repeats"] = self.repeats
+        return description, arrays
 
     @classmethod
     def _unpack(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         task, options = cls.__new__(cls), description["options"]
         series = saving.unpack_series(description, arrays)
-        task._split(series, options["horizon"])
-        context, season = task._checked_context(options["context"]), task._found_season(series)
+        task.table, task.repeats = series.table, options.get("repeats")
+        one_of("repeats", task.repeats, (None, *REPEATS.values()))
+        task._predates_calendars = "repeats" not in options
+        task.horizon = _checked_horizon(series, options["horizon"])
+        task.validation_start, task.test_start = saving.unpack_split(description, series)
+        rows = slice(task.validation_start)
+        series.require_variation(task.validation_start)
+        cycles = cycle_lengths(None if series.times is None else series.times[rows])
+        season = find_season(series.filled[rows], cycles)
+        context = task._checked_context(options["context"])
         recipe = saving.unpack_recipe(description, series, context, season)
         fitted = Features(series, recipe, task.horizon, task.validation_start).scaling
         scaling = saving.unpack_scaling(arrays, fitted)
@@ -194,6 +232,10 @@ class Forecast(Task):
             return f"{caveat}task = rc.data.get_task({self.name!r}, {sizes})"
         options = options_as_python(self.table.options)
         sizes += f", inputs={list(self.inputs)!r}" * bool(self.inputs) + f", season={self.season}"
+        if self._predates_calendars and not self._windows.series.has_a_row_for_each_time:
+            sizes += ", repeats='keep'"
+        elif self.repeats:
+            sizes += f", repeats={self.repeats!r}"
         return (
             f"table = rc.data.read_table({self.table.source or 'your-file.csv'!r}{options})\n"
             f"{caveat}task = rc.data.Forecast(table, target={self.target!r}, {sizes})"
@@ -211,6 +253,16 @@ def _other_columns(inputs: Sequence[str] | None, target: str) -> list[str]:
     if len(names) > MAX_INPUTS:
         raise DataError(f"A forecast reads up to {MAX_INPUTS} other columns, not {len(names):,}.")
     return names
+
+
+def _checked_horizon(series: Series, horizon: int) -> int:
+    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+    series.require_enough_rows(horizon)
+    return horizon
+
+
+def _usual_context(season: int, horizon: int, training_rows: int) -> int:
+    return min(max(24, min(max(season, horizon), 60)), training_rows // 4)
 
 
 def _rows(batch: Batch) -> Array:

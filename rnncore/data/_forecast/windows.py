@@ -64,6 +64,10 @@ class Windows:
         origins, starts = np.r_[0, np.cumsum(is_origin)], rows[: stop - self.length]
         return starts[origins[starts + self.length] > origins[starts + self.context]]
 
+    def most_forecasts(self, most: int) -> int:
+        """How many forecasts `spread_over` can score, however long the period."""
+        return min(most, self._most_at_once()) * self.context
+
     def step_size(self, rows: Array) -> Array:
         """[..., horizon] what an output of 1 at these rows is in the column's units."""
         return self.features.unit[rows][..., None] * self.features.scaling.change
