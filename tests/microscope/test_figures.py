@@ -1,6 +1,4 @@
-"""Every view of every kind of network gives a valid figure or a reason."""
-
-import contextlib
+"""Every view of every kind of network gives a valid figure, or the reason listed here."""
 
 import numpy as np
 import plotly.graph_objects as go
@@ -12,15 +10,15 @@ from rnncore.analysis import Specimen
 
 
 def portraits(specimen):
-    points = None
-    with contextlib.suppress(analysis.NotApplicable):
-        points = analysis.fixed_points(specimen)
-    point = 0 if points or (points is not None and points.slow) else None
-    yield plots.state_space(analysis.state_space(specimen), points, color="time", point=point)
+    points, space = analysis.fixed_points(specimen), analysis.state_space(specimen)
+    assert len(points) >= 1
+    return [plots.state_space(space, points, color="time", point=0), plots.eigenvalues(points)]
+
+
+def flow(specimen):
+    points = analysis.fixed_points(specimen)
     flat = analysis.state_space(specimen, "readout" if specimen.head else "units", dims=2)
-    yield plots.state_space(flat, points, analysis.flow_field(flat, points), point=point)
-    if point is not None:
-        yield plots.eigenvalues(points, point)
+    return [plots.state_space(flat, points, analysis.flow_field(flat, points), point=0)]
 
 
 def pokes(specimen):
@@ -33,27 +31,34 @@ def units(specimen):
     return [plots.heat_maps(seen, time=0), plots.saturation(seen), plots.unit(seen)]
 
 
-VIEWS = (
-    portraits,
-    pokes,
-    units,
-    lambda specimen: [plots.span_match(analysis.match_span(specimen, 0, 0))],
-    lambda specimen: [plots.unit_ranking(analysis.rank_units(specimen))],
-    lambda specimen: [plots.gradient_flow(analysis.gradient_flow(specimen))],
-    lambda specimen: [plots.dependence(analysis.dependence(specimen))],
-    lambda specimen: [plots.spectrum(analysis.spectrum(specimen))],
-    lambda specimen: [plots.lyapunov(analysis.lyapunov(specimen, 32))],
-)
+VIEWS = {
+    "portraits": portraits,
+    "flow": flow,
+    "pokes": pokes,
+    "units": units,
+    "span": lambda specimen: [plots.span_match(analysis.match_span(specimen, 0, 0))],
+    "ranking": lambda specimen: [plots.unit_ranking(analysis.rank_units(specimen))],
+    "gradients": lambda specimen: [plots.gradient_flow(analysis.gradient_flow(specimen))],
+    "dependence": lambda specimen: [plots.dependence(analysis.dependence(specimen))],
+    "spectrum": lambda specimen: [plots.spectrum(analysis.spectrum(specimen))],
+    "lyapunov": lambda specimen: [plots.lyapunov(analysis.lyapunov(specimen, 32))],
+}
+NO_TASK = {"ranking": "no known variable"}
+SILENT = {"span": "No unit stays high or low"}
 
 
-def figures(specimen):
+def figures(specimen, **refusals):
+    """Every view must draw, except those that are named, which must give that reason."""
     drawn = []
-    for view in VIEWS:
-        with contextlib.suppress(analysis.NotApplicable):
+    for name, view in VIEWS.items():
+        if name in refusals:
+            with pytest.raises(analysis.NotApplicable, match=refusals[name]):
+                view(specimen)
+        else:
             drawn.extend(view(specimen))
-    assert len(drawn) >= 9
     for figure in drawn:
         go.Figure(figure.to_dict())  # runs Plotly's checks
+        assert figure.data
         assert figure.layout.meta.strip().endswith((".", "?"))
     return drawn
 
@@ -72,14 +77,16 @@ def test_every_task(task):
 
 @pytest.mark.slow
 def test_every_layer(layer):
-    figures(Specimen(layer))
+    is_relu = getattr(layer, "nonlinearity", None) == "relu"
+    figures(Specimen(layer), **NO_TASK, **SILENT if is_relu else {})
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{"layer": 0}, {"direction": "reverse"}])
-def test_a_bidirectional_stack(options):
+def test_a_bidirectional_stack():
     run = rc.Run("vowels", hidden_size=3, num_layers=2, bidirectional=True, seed=0)
-    figures(Specimen(run, **options))
+    figures(Specimen(run, layer=0), flow="reads only the top layer")
+    no_system = dict.fromkeys(["portraits", "flow", "lyapunov"], "already seen the future")
+    figures(Specimen(run, direction="reverse"), **no_system)
 
 
 @pytest.mark.parametrize(
@@ -87,14 +94,14 @@ def test_a_bidirectional_stack(options):
 )
 def test_dead_and_overflowing_networks(elman, recurrent, driving):
     specimen = Specimen(elman(recurrent, driving, "relu"))
-    figures(specimen)
+    figures(specimen, **NO_TASK, **SILENT)
     assert bool(specimen.notes) == (len(recurrent) == 2)
 
 
 @pytest.mark.slow
 def test_one_unit_one_step_and_a_diverged_run():
-    figures(Specimen(nn.LSTM(1, 1, seed=0), [[1.0]]))
-    figures(Specimen(nn.GRU(1, 1, seed=0)))
+    figures(Specimen(nn.LSTM(1, 1, seed=0), [[1.0]]), **NO_TASK, span="nothing to compare")
+    figures(Specimen(nn.GRU(1, 1, seed=0)), **NO_TASK)
     with pytest.warns(UserWarning, match="diverged"):
         run = rc.train("sine", cell="relu", lr=100, clip=0, backend="numpy", seed=0)
     figures(Specimen(run))
@@ -106,8 +113,10 @@ def test_users_names_stay_text():
     values = np.random.default_rng(0).normal(size=(90, 2))
     task = rc.data.Forecast(rc.data.Table(["<i>$x$", "<i>y"], values), target="<i>y")
     own = Specimen(nn.GRU(2, 3, seed=0), task.table)
-    for figure in figures(Specimen(rc.Run(task, hidden_size=3, seed=0))) + figures(own):
-        assert "<i>" not in str(figure.to_dict()) and "$x" not in str(figure.to_dict())
+    drawn = figures(Specimen(rc.Run(task, hidden_size=3, seed=0))) + figures(own, **NO_TASK)
+    text = str([figure.to_dict() for figure in drawn])
+    assert "&lt;i&gt;y" in text
+    assert "<i>" not in text and "$x" not in text
 
 
 def test_fixed_points_are_drawn_where_they_are(flipflop):

@@ -1,17 +1,21 @@
 """Fixed points of systems whose answers are known."""
 
 import copy
+import itertools
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import brentq
+from scipy.optimize import brentq, root
+from scipy.special import expit
 
 import rnncore as rc
 from rnncore import nn
 from rnncore.analysis import NotApplicable, Specimen, fixed_points
 from rnncore.analysis._microscope.dynamics import Dynamics
+
+MEMORIES = np.array(list(itertools.product([-1, 1], repeat=3)))
 
 
 def stepped(layer, state, input):
@@ -55,8 +59,8 @@ def test_points_are_fixed_under_the_layers_own_call_and_it_is_left_alone(layer):
 @given(gain=st.floats(1.05, 30), driving=st.sampled_from([0.0, 1.0]))
 def test_a_bistable_unit(elman, gain, driving):
     points = fixed_points(elman([[gain]], [[driving]]))
-    root = brentq(lambda h: np.tanh(gain * h) - h, 0.01, 1.1, xtol=1e-14)
-    np.testing.assert_allclose(points.states[:, 0], [-root, root, 0], atol=1e-10)
+    rest = brentq(lambda h: np.tanh(gain * h) - h, 0.01, 1.1, xtol=1e-14)
+    np.testing.assert_allclose(points.states[:, 0], [-rest, rest, 0], atol=1e-10)
     assert points.unstable_modes.tolist() == [0, 0, 1]
     assert points.kinds == ["stable", "stable", "repeller"]
     assert points.eigenvalues[2, 0] == pytest.approx(gain)
@@ -144,15 +148,49 @@ def test_a_trained_flip_flop_has_a_stable_point_for_each_memory(flipflop):
     assert len(fixed_points(Specimen(flipflop, step=0))) == 1
 
 
+def solved_by_scipy(layer):
+    """A flip-flop's fixed points, from a grid of starts between the states that pulses lead to.
+
+    A GRU rests where its candidate equals h. Leaving out the update gate leaves out the slow drift
+    that makes the search hard.
+    """
+    weights = {name: values.astype(float) for name, values in layer.state_dict().items()}
+
+    def miss(h):
+        from_x, from_h = weights["bias_ih_l0"], weights["weight_hh_l0"] @ h + weights["bias_hh_l0"]
+        if isinstance(layer, nn.RNN):
+            return np.tanh(from_x + from_h) - h
+        (r_x, _, n_x), (r_h, _, n_h) = from_x.reshape(3, -1), from_h.reshape(3, -1)
+        return np.tanh(n_x + expit(r_x + r_h) * n_h) - h
+
+    pulses = np.zeros((200, 8, 3))
+    pulses[:3] = MEMORIES
+    corners, found = layer(pulses)[0].numpy()[-1].astype(float), []
+    for place in itertools.product(np.linspace(-1, 1, 5), repeat=3):
+        result = root(miss, ((1 + MEMORIES * place) / 2).prod(axis=1) @ corners, tol=1e-13)
+        if np.abs(result.fun).max() < 1e-11 and not is_among(result.x, found):
+            found.append(result.x)
+    return found
+
+
+def is_among(state, states):
+    return any(np.abs(state - other).max() < 1e-6 for other in states)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("cell", ["rnn", "gru"])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_default_flip_flop_is_a_cube(cell, seed):
-    """A GRU's slow drift can merge two saddles, which leaves a slow point in their place."""
-    points = fixed_points(rc.train("flipflop", cell=cell, seed=seed))
-    stable, edges, faces, center = np.bincount(points.unstable_modes)
-    assert (stable, center) == (8, 1)
-    assert (edges, faces) == (12, 6) or (cell, edges, faces) == ("gru", 11, 5)
+    """A GRU can lack two saddles, but the search may miss none that another method finds."""
+    run = rc.train("flipflop", cell=cell, seed=seed)
+    points, expected = fixed_points(run), solved_by_scipy(run.model.rnn)
+    assert len(points) == len(expected) >= (27 if cell == "rnn" else 25)
+    assert all(is_among(state, points.states) for state in expected)
+    memories = run.model.head(points.states[points.unstable_modes == 0]).numpy()
+    assert sorted(memories.round().tolist()) == MEMORIES.tolist()
+    # The step maps a box into itself, so its fixed points' indices sum to 1 (Lefschetz).
+    corners, edges, faces, center = np.bincount(points.unstable_modes)
+    assert (corners - edges + faces - center, center) == (1, 1)
 
 
 @pytest.mark.slow
