@@ -134,8 +134,10 @@ class Forecast(Task):
         # The cases grow fewer as the horizon grows, so bisect for the first with too few.
         shorter = range(1, min(self.horizon, (len(self.values) - self.test_start) // cases + 1))
         longest = bisect_left(shorter, True, key=lambda horizon: self._cases_at(horizon) < cases)
-        advice = f"A horizon of up to {longest} can" if longest else "No horizon can"
-        advice = f"{advice.replace('up to 1 ', '1 ')} be judged on these {len(self.values):,} rows."
+        rows = f"on these {len(self.values):,} rows"
+        advice = f"No horizon can be judged {rows}."
+        if longest:
+            advice = f"The longest horizon that can be judged {rows} is {longest}."
         lacking = {self.horizon} if longest else {1, self.horizon}
         reach = self._windows.most_forecasts(_MOST_TEST_WINDOWS)
         gapless = "" if self._windows.series.known[self.test_start - 1 :].all() else " without gaps"
