@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rnncore.data._tables import Table, read_table
+from rnncore.data._tables import Table, read_table, read_text
 from rnncore.data._tables._limits import LIMITS
 from rnncore.errors import DataError
 
@@ -25,10 +25,44 @@ def test_encodings(encoding):
     assert table.values.tolist() == VALUES
 
 
-def test_another_script_is_detected_or_given():
-    data = "Температура воздуха;Давление\n1;2\n".encode("cp1251")
-    assert read_table(data).columns == ["Температура воздуха", "Давление"]
-    assert read_table("Łódź\n1\n".encode("cp1250"), encoding="cp1250").columns == ["Łódź"]
+@pytest.mark.parametrize("rows", [2, 3_000])
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Dzień;Sprzedaż", "cp1250"),
+        ("Měsíc;Počet zákazníků", "cp1250"),
+        ("Dátum;Hőmérséklet", "cp1250"),
+        ("Mês;Produção", "cp1252"),
+        ("Dato;Beløb", "cp1252"),
+        ("Дата;Температура воздуха", "cp1251"),
+        ("年月日;平均気温", "cp932"),
+    ],
+)
+def test_a_few_words_among_many_numbers_tell_the_code_page(names, encoding, rows):
+    text = names + "".join(f"\r\n{k:04};{k % 97},25" for k in range(rows))
+    assert read_table(text.encode(encoding)).names == names.split(";")
+
+
+def test_pounds_from_a_british_spreadsheet():
+    text = "Day,Sales\r\n" + "".join(f"{k},£{k}.50\r\n" for k in range(300))
+    assert read_table(text.encode("cp1252")).column("Sales")[7] == 7.5
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Příliš žluťoučký kůň úpěl ďábelské ódy.\n", "cp1250"),
+        ("ㄷㄷㄷ 정말 재미있다 ㄷㄷ\n\u3000「上の川」…‰。\n" * 9, "utf-16"),
+        ("1,2\n" * 100_000 + "é", "utf-8"),
+    ],
+    ids=["Czech", "bytes like digits", "late"],
+)
+def test_text_is_not_garbled(text, encoding):
+    assert read_text(text.encode(encoding)) == text
+
+
+def test_an_encoding_can_be_given():
+    assert read_table("Šalis\n1\n".encode("cp1257"), encoding="cp1257").columns == ["Šalis"]
 
 
 def test_paths_and_open_files(tmp_path):
@@ -95,8 +129,7 @@ def test_each_limit_is_exact(monkeypatch, unit, size):
 
 def test_importing_loads_no_reader_libraries():
     code = (
-        "import sys, rnncore.data._tables;"
-        "print(sorted({'pandas', 'charset_normalizer'} & set(sys.modules)))"
+        "import sys, rnncore.data._tables;print(sorted({'pandas', 'chardet'} & set(sys.modules)))"
     )
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"[]"

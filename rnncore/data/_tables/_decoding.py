@@ -1,6 +1,5 @@
 """From a path, bytes or an open file to text with plain line ends."""
 
-import codecs
 import io
 import os
 import re
@@ -8,7 +7,7 @@ import unicodedata
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
+import chardet
 
 from rnncore.data._tables._cells import CONTROL_CHARACTERS
 from rnncore.data._tables._limits import LIMITS, check_size
@@ -26,8 +25,10 @@ OTHER_FORMATS = {
     b"\x89PNG": "a binary image",
     b"\xff\xd8\xff": "a binary image",
 }
-WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+ENCODINGS += [f"cp{page}" for page in (*range(1250, 1257), 932, 949)] + ["gb18030"]
+# Bytes go in pairs, so that a chance match in UTF-16 leaves it readable.
+NUMBERS = re.compile(rb"[\d,.;:/\r\n-]{4}(?:[\d,.;:/\s\x1a\0-]{2})*+(?:[\x1a\0]\Z)?")
 
 
 def decode(content: bytes | str, reading: Reading, name: str = "") -> str:
@@ -90,14 +91,12 @@ def _decode(data: bytes, reading: Reading, subject: str) -> str:
     for signature, kind in OTHER_FORMATS.items():
         if data.startswith(signature):
             raise _not_text(subject, kind)
-    encoding = reading.encoding or _detect_encoding(data)
+    encoding = reading.encoding or _detected_encoding(data)
     if encoding is None:
         raise _not_text(subject, "binary data")
-    if not reading.encoding and not encoding.startswith("utf"):
-        if _is_binary(data[:10_000].decode("latin-1")):
-            raise _not_text(subject, "binary data")
+    if not (reading.encoding or encoding.startswith(("utf", "ascii"))):
         reading.notes.append(f"Read the text as {encoding}. If names look wrong, pass encoding=.")
-    reading.guessed["encoding"] = encoding.replace("_", "-")
+    reading.guessed["encoding"] = encoding
     try:
         return data.decode(encoding)
     except UnicodeError as error:
@@ -106,20 +105,13 @@ def _decode(data: bytes, reading: Reading, subject: str) -> str:
         raise DataError(f"Unknown encoding {encoding!r}. Try 'utf-8' or 'cp1252'.") from error
 
 
-def _detect_encoding(data: bytes) -> str | None:
-    wide = 100 * data[:1_000].count(0) > len(data[:1_000])
-    if wide or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample, candidates = data[:4_096], WIDE_ENCODINGS
-    elif data.decode("utf-8", "ignore").encode("utf-8") == data:
-        return "utf-8"
-    else:
-        # Digits say nothing about a code page, and a lone accented letter fits nearly all of them.
-        if not re.search(rb"[\x80-\xff]{4}", data[:100_000]):
-            return "cp1252"
-        lines = [line for line in data[:100_000].splitlines() if not line.isascii()]
-        sample, candidates = b"\n".join(lines[:50]), CODE_PAGES
-    match = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=1).best()
-    return match.encoding if match else None
+def _detected_encoding(data: bytes) -> str | None:
+    # chardet tells languages by their words, which a table's numbers would drown.
+    *pieces, end = NUMBERS.split(data)
+    words = b"\r\n".join([*dict.fromkeys(pieces), end])
+    return chardet.detect(
+        words, include_encodings=ENCODINGS, max_bytes=len(words) + 1, compat_names=False
+    )["encoding"]
 
 
 def _is_binary(sample: str) -> bool:
