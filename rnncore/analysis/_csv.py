@@ -1,12 +1,11 @@
 """Tables for download, in which users' text cannot become a spreadsheet formula."""
 
-import csv
 import io
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -15,8 +14,16 @@ from ..formats._atomic import replacing
 
 Destination: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes] | None
 
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
+# A spreadsheet that splits at semicolons or tabs ignores the quotes, so a cell may start within one
+# of ours. Formulas also start with the full-width forms of their signs.
+_FORMULA = re.compile(r"[\s\"]*[-=+@\uff1d\uff0b\uff0d\uff20]")
+_CELL_START = re.compile(r"(?<=[;\t\r\n])")
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?")  # such as the labels -1 and +1
+
+
+class _HasTable(Protocol):
+    def to_csv(self) -> str: ...
 
 
 def write_csv(columns: Mapping[str, Sequence[Any] | Array], file: Destination = None) -> str:
@@ -24,11 +31,8 @@ def write_csv(columns: Mapping[str, Sequence[Any] | Array], file: Destination = 
 
     None and NaN are empty cells. Text that a spreadsheet would run gets an apostrophe in front.
     """
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
-    text = buffer.getvalue()
+    rows = [map(_cell, columns), *zip(*map(_cells, columns.values()), strict=True)]
+    text = "".join(",".join(row) + "\r\n" for row in rows)
     if isinstance(file, str | os.PathLike):
         with replacing(Path(file)) as draft:
             draft.write(_encoded(text))
@@ -39,14 +43,19 @@ def write_csv(columns: Mapping[str, Sequence[Any] | Array], file: Destination = 
     return text
 
 
+def csv_bytes(result: _HasTable) -> bytes:
+    """What `result.to_csv(file)` saves, for a download."""
+    return _encoded(result.to_csv())
+
+
 def _encoded(text: str) -> bytes:
     """Excel reads UTF-8 only after a byte order mark, which plain ASCII can do without."""
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "replace")
 
 
-def _cells(column: Sequence[Any] | Array) -> list[Any]:
+def _cells(column: Sequence[Any] | Array) -> list[str]:
     if isinstance(column, np.ndarray) and column.dtype == np.float64:  # the quick, usual case
-        return [value if value == value else "" for value in column.tolist()]
+        return [repr(value) if value == value else "" for value in column.tolist()]
     return [_cell(value) for value in column]
 
 
@@ -55,5 +64,7 @@ def _cell(value: Any) -> str:
         return ""
     if not isinstance(value, str) or _SIGNED_NUMBER.fullmatch(value):
         return str(value)
-    is_live = value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(_FORMULA_STARTS)
-    return "'" + value if is_live else value
+    pieces = _CELL_START.split(value)
+    text = "".join("'" + piece if _FORMULA.match(piece) else piece for piece in pieces)
+    text = "'" + text if text.startswith(("\t", "\r", "\n")) else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -1,11 +1,13 @@
 """An experiment's progress, curves and table."""
 
 from dataclasses import asdict
+from functools import partial
 
 import streamlit as st
 
 import rnncore as rc
 from rnncore.analysis import Summary
+from rnncore.analysis._csv import csv_bytes
 from rnncore.training import Trial
 
 from .. import _live
@@ -75,7 +77,11 @@ def _table(summary: Summary) -> None:
             problem("A run failed.", f"{group.label}, seed {seed}: {error}")
     icon = ":material/download:"
     st.download_button(
-        "Download table", summary.to_csv, "experiment.csv", icon=icon, on_click="ignore"
+        "Download table",
+        partial(csv_bytes, summary),
+        "experiment.csv",
+        icon=icon,
+        on_click="ignore",
     )
 
 
