@@ -93,6 +93,8 @@ def respelled(cell: str) -> str:
     """Put the clock last and give it colons, as in other dates."""
     if match := re.fullmatch(r"(\d{8})[T _](\d\d)(\d\d)(\d\d)?Z?", cell):
         return "{} {}:{}:{}".format(*match.groups("00"))
+    if match := re.fullmatch(r"([-./\d]{8,10})[T ](\d\d?)\.(\d\d)(?:\.(\d\d))?", cell):
+        return "{} {}:{}:{}".format(*match.groups("00"))  # 13/06/2020 18.00.00
     if match := re.fullmatch(r"(\w{3} \w{3} +\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})", cell):
         return f"{match[1]} {match[3]} {match[2]}"  # Wed Jan 31 10:00:00 2024
     return cell

@@ -17,7 +17,7 @@ PART_NAMES = {
     "quarter": "quarter|qtr|quartal",
     "month": "month|mon?|mnth|mm|monat|mes|mois|mese",
     "week": "week|wk|woche|semana|semaine",
-    "day of year": "doy|yday|day[ _]?of[ _]?year",
+    "day of year": "doy|[yj]day|day[ _]?of[ _]?year|julian[ _]?day",
     "day": "day|dy|dd|tag|día|dia|jour|giorno",
     "hour": "hour|hr|hh|stunde|hora|heure",
     "minute": "minute|minuto",
@@ -28,7 +28,8 @@ SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 
 def part_named(columns: list[Column], part: str) -> Column | None:
-    return next((c for c in columns if re.fullmatch(PART_NAMES[part], c.name.lower())), None)
+    pattern = rf"\W*({PART_NAMES[part]})([ _]?(no|nr|num|number))?\W*"  # "#day", "Week no."
+    return next((c for c in columns if re.fullmatch(pattern, c.name.lower())), None)
 
 
 def from_parts(columns: list[Column]) -> tuple[Times | None, list[Column]]:
@@ -37,7 +38,7 @@ def from_parts(columns: list[Column]) -> tuple[Times | None, list[Column]]:
         part_named(columns, part) for part in PART_NAMES
     )
     if year is None:
-        return None, []
+        return _from_unnamed_parts(columns)
     years = time_numbers(year)
     if month and day:  # alone, a year of 1, 2, 3 only counts
         years = full_years(years)
@@ -68,6 +69,23 @@ def from_parts(columns: list[Column]) -> tuple[Times | None, list[Column]]:
             break
         times, used = times + duration(seconds * time_numbers(column)), [*used, column]
     return times, used
+
+
+def _from_unnamed_parts(columns: list[Column]) -> tuple[Times | None, list[Column]]:
+    """With no header, a year, a month and perhaps a day show by their order down the rows."""
+    if len(columns) < 3 or any(column.named or column.kind != "number" for column in columns[:2]):
+        return None, []
+    years, months = time_numbers(columns[0]), time_numbers(columns[1])
+    if not mostly((years >= 1500) & (years < 2200)):
+        return None, []
+    for count, days in [(2, np.ones(1)), (3, time_numbers(columns[2]))]:
+        times = calendar_days(years, months, days)
+        steps = np.diff(times) / np.timedelta64(1, "D")
+        # A month of 1 to 4 only is a quarter, or the number of a shop.
+        is_calendar = 12 in months if count == 2 else (days >= 28).any()
+        if is_calendar and count < len(columns) and (mostly(steps > 0) or mostly(steps < 0)):
+            return times, columns[:count]
+    return None, []
 
 
 def _months(column: Column) -> NDArray[np.float64]:

@@ -15,6 +15,7 @@ from rnncore.data._tables._npy import is_npy, npy_columns
 from rnncore.data._tables._options import Reading
 from rnncore.data._tables._sentences import is_sheet_of_sentences, sentence_columns, split_sentences
 from rnncore.data._tables._workbook import is_workbook, workbook_grid
+from rnncore.data._tables.ts_files import is_ts, ts_columns
 from rnncore.errors import DataError
 
 MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
@@ -37,6 +38,8 @@ def read_columns(content: bytes | str, reading: Reading) -> list[Column]:
         return json_columns(text, reading)
     if reading.sheet is not None:
         raise DataError("The file is plain text, which has no sheets. Leave sheet out.")
+    if is_ts(text):
+        return ts_columns(text, reading)
     return _text_columns(text, reading)
 
 

@@ -23,7 +23,7 @@ def is_npy(data: bytes) -> bool:
 
 
 def npy_columns(data: bytes, reading: Reading) -> list[Column]:
-    array = _load(data)
+    array = load_array(data)
     if array.ndim > 2 or reading.time is not False:
         array = np.atleast_1d(array.squeeze())
     given = list(array.dtype.names or [])
@@ -46,7 +46,7 @@ def npy_columns(data: bytes, reading: Reading) -> list[Column]:
     ]
 
 
-def _load(data: bytes) -> np.ndarray:
+def load_array(data: bytes) -> np.ndarray:
     stream = io.BytesIO(data)
     try:
         first = npy.read_magic(stream) == (1, 0)

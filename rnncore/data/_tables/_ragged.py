@@ -10,6 +10,7 @@ from rnncore.data._tables._grid import Grid
 from rnncore.data._tables._header import LABEL_NAME, column_names, join_header_rows
 from rnncore.data._tables._limits import check_table
 from rnncore.data._tables._options import Reading
+from rnncore.data._tables._top import numbers_the_columns
 from rnncore.data._words import counted
 from rnncore.errors import DataError
 
@@ -23,7 +24,8 @@ def ragged_columns(grid: Grid, reading: Reading) -> list[Column] | None:
     valued = [index for index, row in enumerate(rows[:500]) if _is_sequence(grid, row)]
     if len(valued) < 2 or not _is_ragged(grid.widths[rows], lengths, valued):
         return None
-    top, count, stop = _extent(grid, rows, lengths, valued[0], reading)
+    start = valued[1] if numbers_the_columns(grid, rows[valued[0]]) else valued[0]
+    top, count, stop = _extent(grid, rows, lengths, start, reading)
     given = join_header_rows([grid.row(row) for row in rows[top : top + count]])
     while given and not given[-1]:
         given.pop()

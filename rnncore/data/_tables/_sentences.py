@@ -95,12 +95,20 @@ def _split(lines: list[str], separator: str, offset: int, reading: Reading) -> G
 def _width(grid: Grid, rows: Rows) -> int:
     """How many columns there are. Rows have more cells if their text has unquoted commas in it."""
     first, usual = grid.row(rows[0]), mode(grid.widths[rows[::-1][:2_000]].tolist())
+    # A spreadsheet pads every row to the width of the few whose text it cut at the commas.
+    filled = mode(_filled_width(grid.row(row)) for row in rows[:200])
+    if 1 < filled == _filled_width(first) < len(first):
+        return filled
     if grid.separator == WHITESPACE or len(first) == 2 or (grid.widths[rows] == 2).mean() > 0.1:
         return 2
     if any(LABEL_NAME.fullmatch(cell) or TEXT_NAME.fullmatch(cell) for cell in first):
         return len(first) if 2 < len(first) < usual and all(first) else usual
     is_cut = grid.separator == "," and is_label_and_phrases([grid.row(row) for row in rows[:200]])
     return 2 if is_cut else usual
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((at for at, cell in enumerate(cells, 1) if cell), default=0)
 
 
 def _without_titles(grid: Grid, rows: Rows, width: int, reading: Reading) -> Rows:
@@ -118,12 +126,12 @@ def _without_titles(grid: Grid, rows: Rows, width: int, reading: Reading) -> Row
 
 def _columns(grid: Grid, rows: Rows, width: int, reading: Reading) -> list[Column]:
     table = np.column_stack([grid.column(index, rows).cells for index in range(width)])
-    if len(long := np.flatnonzero(grid.widths[rows] > width)):
+    wide = np.flatnonzero(grid.widths[rows] > width)
+    if long := [index for index in wide if any(grid.row(rows[index])[width:])]:
         at = _text_column(grid, rows, width)
         for index in long:
             cells = grid.row(rows[index])
-            while len(cells) > width and not cells[-1]:
-                cells.pop()
+            cells = cells[: _filled_width(cells)]
             stop = at + 1 + len(cells) - width
             table[index] = [*cells[:at], _rejoined(cells[at:stop], grid.separator), *cells[stop:]]
         reading.notes.append(
@@ -149,7 +157,7 @@ def _columns(grid: Grid, rows: Rows, width: int, reading: Reading) -> list[Colum
 
 def _text_column(grid: Grid, rows: Rows, width: int) -> int:
     """The column that holds the sentences: the most varied of two, or else the longest."""
-    sample = [grid.row(row) for row in rows[:2_000]]
+    sample = [cells[: max(_filled_width(cells), width)] for cells in map(grid.row, rows[:2_000])]
     if width == 2:
         if (end := label_end(sample)) is not None:
             return int(end == 0)

@@ -1,5 +1,8 @@
 """Which columns tell the time of each row."""
 
+import re
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -22,6 +25,8 @@ from rnncore.data._tables._header import TIME_NAME
 from rnncore.data._tables._options import Reading
 from rnncore.errors import DataError
 
+_DOTTED_CLOCK = re.compile(r"([01]?\d|2[0-4])(\.[0-5]\d){1,2}")
+
 
 def find_times(columns: list[Column], reading: Reading) -> tuple[Times | None, list[Column]]:
     """Each row's time (NaT where it is unreadable), and the columns that it was made from."""
@@ -31,6 +36,7 @@ def find_times(columns: list[Column], reading: Reading) -> tuple[Times | None, l
     clocks = [
         c for c in columns if c.kind == "date" and mostly([bool(CLOCK.match(s)) for s in c.sample])
     ]
+    clocks += [c for before, c in pairwise(columns) if _holds_dotted_clocks(c, before)]
     rest = [column for column in columns if column not in clocks]
     candidates = [column for column in rest if chosen in (None, column)]
     times, used = _from_text(candidates, reading)
@@ -48,7 +54,9 @@ def find_times(columns: list[Column], reading: Reading) -> tuple[Times | None, l
         return None, []
     reading.guessed["time"] = used[0].name
     if clocks and _at_midnight(times):
-        times = times + read_clocks(*pd.factorize(clocks[0].cells), notes)
+        codes, texts = pd.factorize(clocks[0].cells)
+        with_colons = (text if ":" in text else text.replace(".", ":") for text in texts)
+        times = times + read_clocks(codes, with_colons, notes)
         used = [*used, clocks[0]]
     elif _at_midnight(times) and (hours := part_named(rest, "hour")) and hours not in used:
         # An hour beside a date is part of the time only if the dates repeat.
@@ -81,15 +89,38 @@ def find_counter(columns: list[Column], reading: Reading) -> NDArray[np.float64]
     numeric = [column for column in columns if column.kind == "number"]
     if reading.time is False or len(numeric) < 2:
         return None
-    if not TIME_NAME.fullmatch(numeric[0].name):
+    years = (column for column in numeric[:5] if _holds_decimal_years(column, numeric[0]))
+    counter = numeric[0] if TIME_NAME.fullmatch(numeric[0].name) else next(years, None)
+    if counter is None:
         return _restarting_counter(numeric[1])
-    values = time_numbers(numeric[0])
+    values = time_numbers(counter)
     steps = np.diff(values)
     if np.isnan(values).any() or not (mostly(steps > 0) or mostly(steps < 0) or (steps >= 0).all()):
         return None
     if (steps >= 0).all() or (steps <= 0).all():
-        reading.guessed["time"] = numeric[0].name
+        reading.guessed["time"] = counter.name
     return values
+
+
+def _holds_dotted_clocks(column: Column, before: Column) -> bool:
+    # 18.00.00 and 18.30 look like a date and a number, so they count only right after the dates.
+    if not (before.kind == "date" and all(map(_DOTTED_CLOCK.fullmatch, column.sample or [""]))):
+        return False
+    if all(cell.count(".") == 2 for cell in column.sample):
+        are_months = all(1 <= int(cell.split(".")[1]) <= 12 for cell in column.sample)
+        return is_time_named(column) or not are_months
+    is_decimal = {cell[-2:] for cell in column.sample} == {"00", "50"}
+    dates_repeat = 2 * len(set(before.cells)) <= len(column.lines)
+    return is_time_named(column) and dates_repeat and not is_decimal
+
+
+def _holds_decimal_years(column: Column, first: Column) -> bool:
+    is_named = is_time_named(column) or re.search("year|yr", column.name, re.IGNORECASE)
+    if not (is_named or (column is first and not column.named)):
+        return False
+    years = time_numbers(column)
+    steps = np.abs(np.diff(years))
+    return bool(((years > 1500) & (years < 2200)).all()) and mostly(steps <= 1)
 
 
 def _restarting_counter(column: Column) -> NDArray[np.float64] | None:

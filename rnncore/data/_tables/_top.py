@@ -44,7 +44,7 @@ def _guess_top(grid: Grid, shape: Shape, details: bool) -> tuple[int | None, int
     if first is None:
         raise DataError("The file has no row in which every number can be read.")
     first = _skip_details(grid, shape, first) if details else first
-    if _is_default_header(grid.row(first), grid.row(min(first + 1, len(grid) - 1))):
+    if numbers_the_columns(grid, first):
         return first, first + 1
     top = max(first - 1_000, 0)
     header = find_names_row({row: grid.row(row) for row in range(top, first)}, shape.kinds)
@@ -71,12 +71,33 @@ def _skip_details(grid: Grid, shape: Shape, first: int) -> int:
     return first
 
 
-def _is_default_header(row: list[str], following: list[str]) -> bool:
-    """pandas writes unnamed columns as "0,1,2", or ",0,1,2" with its index."""
-    numbers = [str(number) for number in range(len(row))]
+def numbers_the_columns(grid: Grid, index: int | np.integer) -> bool:
+    """Whether a row of numbers is a header, as "0,1,2" from pandas or "Country,1990,1991,1992"."""
+    row, below = grid.row(index), [grid.row(at) for at in range(index + 1, len(grid))[:50]]
+    counted_up = [str(number) for number in range(len(row))]
     if len(row) < 2:
         return False
-    return row == ["", *numbers[:-1]] or (row == numbers and all("." in c for c in following))
+    if row == ["", *counted_up[:-1]] or (
+        row == counted_up and all("." in c for c in (below or [row])[0])
+    ):
+        return True
+    places = [at for at, cell in enumerate(row) if kind_of(cell) == "number"]
+    if len(places) < 4 or not below or not all(row[at].isdecimal() for at in places):
+        return False
+    numbers = np.array([float(row[at]) for at in places])
+    steps = set(np.diff(numbers))
+    are_years = numbers.min() >= 1800 and numbers.max() < 2200 and steps in ({1}, {-1}, {5}, {10})
+    if not (are_years or (numbers[0] <= 1 and steps == {1})):
+        return False
+    # In "up,1,2,3,4" the word is a label if it comes again, and other rows may count too.
+    words = [(at, cell) for at, cell in enumerate(row) if kind_of(cell) == "text"]
+    is_label = any(cell in other[at : at + 1] for at, cell in words for other in below)
+    return (are_years or bool(words)) and not is_label and not all(map(_counts_up, below))
+
+
+def _counts_up(row: list[str]) -> bool:
+    numbers = [float(cell) for cell in row if cell.isdecimal()]
+    return len(numbers) > 2 and set(np.diff(numbers)) == {1}
 
 
 def comment_names(grid: Grid, shape: Shape, start: int) -> list[str]:
