@@ -136,6 +136,24 @@ def test_labelled_sequences_are_classified(tmp_path):
     assert report["classes"] == ["d", "u"]
     assert np.trace(report["confusion"]) == np.sum(report["confusion"]) > 0
     assert "does not go with --use classify" in train(path, "--label=way", "--horizon=2").output
+    assert "Chose --use classify, because column 'way' holds" in train(path, "--steps=1").stderr
+    forced = train(path, "--horizon=2")
+    assert "Chose --use forecast, because --horizon is given" in forced.stderr
+
+
+def test_the_file_tells_its_use_and_an_option_cannot_turn_a_series_into_text(sales):
+    story = "Es war einmal ein König, der hatte Töchter.\n" * 20
+    result = CliRunner().invoke(main, ["train", "-", "--steps=1", "--json"], input=story)
+    assert "sample" in json.loads(result.stdout)
+    assert "Chose --use text" in result.stderr
+    assert "Use --context" in train(sales, "--length=5").output
+
+
+def test_a_marker_is_a_gap_unless_the_flag_says_no(sales, tmp_path):
+    sales.write_text(sales.read_text("utf-8").replace(",110\n", ",-9999\n"), "utf-8")
+    for flags, lowest in ([], 100), (["--no-markers"], -9999):
+        train(sales, "--steps=1", "--out", tmp_path / "run.npz", *flags)
+        assert np.nanmin(rc.load(tmp_path / "run.npz").task.values) == lowest
 
 
 def test_a_text_on_standard_input_is_modelled_and_exported(tmp_path):

@@ -15,6 +15,8 @@ import click
 from ..errors import AmbiguousData, BackendUnavailable
 from ._options import flag_of
 
+_MOST_ANSWERS = 20
+
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
@@ -29,8 +31,10 @@ def plain_errors() -> Iterator[None]:
         raise
     except AmbiguousData as error:
         flags = [
-            f"{_flag(error.option, value)} for {what}" for what, value in error.choices.items()
+            _flag(error.option, value) + f" for {what}" * (what != value)
+            for what, value in error.choices.items()
         ]
+        flags = flags[:_MOST_ANSWERS] + ["the like"] * (len(flags) > _MOST_ANSWERS)
         raise click.ClickException(f"{error}\nHere, add {', or '.join(flags)}.") from error
     except (ValueError, OSError, BackendUnavailable) as error:
         raise click.ClickException(str(error)) from error

@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from .. import analysis, data
-from ..data._uses import READING_OPTIONS, TASK_OPTIONS, read_for, task_for
+from ..data._tables._limits import LIMITS
+from ..data._uses import READING_OPTIONS, TASK_OPTIONS, choose_use, read_for, task_for
+from ..errors import DataError
 from ..training import Run, load
 from ..training._settings import RULES
 from ._options import data_options, flag_of, given_options, setting_options
@@ -29,7 +31,7 @@ _AFTER_TRAINING = ("out", "export", "predict", "labelled", "predictions", "promp
 @click.option(
     "--use",
     type=click.Choice(list(TASK_OPTIONS)),
-    help="What to do with a file. Default: forecast, or classify if --label is given.",
+    help="What to do with a file. By default the other options, or else the file, tell.",
 )
 @click.option("--out", type=_FILE, help="Save the run here (.npz).")
 @click.option("--export", type=_FILE, help="Save the model for another tool (.onnx, .safetensors).")
@@ -52,10 +54,13 @@ def train(source: str, as_json: bool, **options: Any) -> None:
     given = given_options(options)
     with plain_errors():
         is_saved = source.lower().endswith(".npz")
+        if wanted["prompt"] and not (is_saved or source in data.TASKS):
+            given["prompt"] = wanted["prompt"]  # it tells what the file is for
         if given.keys() & {"vary", "seeds", "folder"} and not is_saved:
             _compare(source, given, wanted, as_json)
         if is_saved and wanted["predict"]:  # reading flags can only be meant for that file
-            wanted["reading"] = {k: given.pop(k) for k in READING_OPTIONS["forecast"] if k in given}
+            flags = *READING_OPTIONS["forecast"], "repeats"
+            wanted["reading"] = {name: given.pop(name) for name in flags if name in given}
         run = _resumed(source, given) if is_saved else _new(source, given)
         _check_outputs(run, source, wanted)
         for note in notes_of(run.task):
@@ -93,13 +98,42 @@ def _task(source: str, given: dict[str, Any]) -> data.Task:
         return data.get_task(source, **options)
     if source != "-" and not Path(source).is_file():
         raise click.ClickException(f"{source!r} is not a file or a task ({', '.join(data.TASKS)}).")
-    use = options.pop("use", "classify" if "label" in options else "forecast")
-    for option in options:
-        if option not in TASK_OPTIONS[use] | READING_OPTIONS[use]:
+    name = "" if source == "-" else Path(source).name
+    file = Path(source) if name else sys.stdin.buffer.read(LIMITS["bytes"] + 1)
+    use, reason, content = options.pop("use", None), "", None
+    if use is None:
+        use, reason = _implied_use(options)
+    if use is None:
+        choice = choose_use(file, name, options)
+        use, reason, content = choice.use, choice.reason, choice.data
+    if isinstance(content, DataError):
+        raise content
+    for option, value in options.items():
+        if use not in _uses_of(option, value):
+            why = f", which was chosen because {reason}" if reason else ""
             hint = " Use --context." * (option == "length")
-            raise click.ClickException(f"{flag_of(option)} does not go with --use {use}.{hint}")
-    file, name = (sys.stdin.buffer, "") if source == "-" else (Path(source), Path(source).name)
-    return task_for(use, read_for(use, file, name, options), name, options)
+            raise click.ClickException(
+                f"{flag_of(option)} does not go with --use {use}{why}.{hint}"
+            )
+    if reason:
+        click.echo(f"Chose --use {use}, because {reason}.", err=True)
+    return task_for(use, content or read_for(use, file, name, options), name, options)
+
+
+def _implied_use(options: dict[str, Any]) -> tuple[str | None, str]:
+    """The use of an option that has only one, and the reason."""
+    for option in sorted(options, key=lambda option: option != "label"):
+        if len(uses := _uses_of(option, options[option])) == 1:
+            return uses[0], f"{flag_of(option)} is given"
+    return None, ""
+
+
+def _uses_of(option: str, value: Any) -> list[str]:
+    if option == "prompt":
+        return ["text"]
+    if option == "time" and value is False:
+        return ["forecast", "classify"]
+    return [use for use in TASK_OPTIONS if option in TASK_OPTIONS[use] | READING_OPTIONS[use]]
 
 
 def _resumed(source: str, given: dict[str, Any]) -> Run:
@@ -143,7 +177,7 @@ def _conclude(run: Run, wanted: dict[str, Any], as_json: bool, seconds: float) -
         if wanted["export"]:
             run.export(wanted["export"])
         predictions = _predictions(run, wanted)
-        for note in predictions.notes if isinstance(predictions, analysis.Classified) else ():
+        for note in predictions.notes if predictions else ():
             click.echo(f"Note: {note}", err=True)
         if predictions and wanted["predictions"]:
             predictions.to_csv(wanted["predictions"])

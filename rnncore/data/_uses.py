@@ -1,10 +1,16 @@
-"""The three uses of a user's file, described once for the command line and the app."""
+"""The three uses of a user's file, and the rule that picks one, for the command and the app."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
+from ..errors import AmbiguousData, DataError
 from ._classify import Classify
 from ._classify._plan import LAYOUTS
+from ._classify.recognising import find_label
 from ._forecast import Forecast
 from ._tables import OPTION_HELP, Table, read_table, read_text
 from ._tables._options import OptionHelp
@@ -14,11 +20,19 @@ from ._text import Text
 
 TASK_OPTIONS = {
     "forecast": {
-        "target": OptionHelp("text", "Column", "The column to forecast. Default: the last one."),
+        "target": OptionHelp(
+            "text", "Column", "The column to forecast. Default: the last that holds no labels."
+        ),
         "horizon": OptionHelp("count", "Horizon", "How many steps ahead to forecast."),
         "inputs": OptionHelp("texts", "Also read", "Other columns whose past may help."),
         "season": OptionHelp("count", "Season", "Rows in one cycle; 1 for none."),
         "context": OptionHelp("count", "Context", "Rows read before a prediction counts."),
+        "repeats": OptionHelp(
+            "choice",
+            "Repeated times",
+            "What to do with different values at one time.",
+            ("mean", "sum", "first", "last", "keep"),
+        ),
     },
     "classify": {
         "layout": OptionHelp(
@@ -45,6 +59,85 @@ READING_OPTIONS = {
     "classify": {k: v for k, v in OPTION_HELP.items() if k not in ("time", "order", "series")},
     "text": {"encoding": OPTION_HELP["encoding"]},
 }
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".npy")
+
+
+@dataclass(frozen=True)
+class Choice:
+    use: str
+    reason: str  # follows "because"
+    data: Table | str | DataError  # what `read_for` returned or raised for this use
+
+
+def choose_use(source: Source, name: str, options: Mapping[str, Any]) -> Choice:
+    """What a file is most likely for. `source` is read several times, with the `options`.
+
+    Raises:
+        AmbiguousData: The file holds both a series and labels, or it cannot be read without asking.
+    """
+    is_table = PurePath(name).suffix.lower() in _TABLE_SUFFIXES
+    series = _attempt("forecast", source, name, options)
+    is_series = isinstance(series, Table) and _holds_series(series, is_table)
+    forecast = Choice("forecast", "it holds a series of numbers, and no labels", series)
+    if isinstance(series, Table) and is_series and len(series.names) == 1:
+        return forecast
+    # Reading a long series for a second time would be slow, and show nothing new.
+    is_timed = isinstance(series, Table) and series.understood["time"]
+    table = series if is_timed else _attempt("classify", source, name, options)
+    if isinstance(table, Table) and not _is_cut_prose(table) and (label := find_label(table)):
+        if is_series and not label.is_sure:
+            question = f"Column {label.name!r} may hold labels. What is the file for?"
+            choices = {"Classifying by it": "classify", "Forecasting a column": "forecast"}
+            raise AmbiguousData(question, "use", question, choices)
+        if label.is_sure or not isinstance(series, AmbiguousData):
+            table = _attempt("classify", source, name, options) if is_timed else table
+            return Choice("classify", f"column {label.name!r} holds labels", table)
+    if is_series:
+        return forecast
+    if isinstance(series, AmbiguousData):
+        raise series
+    if isinstance(table, Table) and not _is_cut_prose(table) and _can_be_classified(table):
+        return Choice("classify", "it holds labelled sequences, and no series of numbers", table)
+    if is_table:  # the error says what is wrong with it
+        return Choice("forecast", "it is named as a table", series)
+    return Choice("text", "it holds no table", _attempt("text", source, name, options))
+
+
+def _attempt(
+    use: str, source: Source, name: str, options: Mapping[str, Any]
+) -> Table | str | DataError:
+    try:
+        return read_for(use, source, name, options)
+    except DataError as error:
+        return error
+
+
+def _holds_series(table: Table, is_table: bool) -> bool:
+    """A few numbers among the lines of a story or a program are no series."""
+    if is_table or table.times is not None:
+        return bool(table.columns)
+    filled = int((~np.isnan(table.values)).any(axis=1).sum())
+    around = (table.understood["skip"] or 0) + (table.understood["footer"] or 0)
+    return 4 * filled > len(table.values) and (filled >= 20 or filled > around)
+
+
+def _is_cut_prose(table: Table) -> bool:
+    """Whether the "labels" beside a text are only the first or last words of its sentences."""
+    if table.understood["separator"] != "space" or len(table.text) != 2:
+        return False
+    first, last = (cells[:200] for cells in table.text.values())
+    starts = sum(a.istitle() and b[:1].islower() for a, b in zip(first, last, strict=True))
+    ends = sum(cell.endswith((".", "!", "?")) and " " not in cell for cell in last)
+    return 2 * max(starts, ends) > len(first)
+
+
+def _can_be_classified(table: Table) -> bool:
+    try:
+        Classify(table)
+    except ValueError:
+        return False
+    return True
 
 
 def read_for(use: str, source: Source, name: str, options: Mapping[str, Any]) -> Table | str:

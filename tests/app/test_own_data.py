@@ -67,6 +67,25 @@ def test_a_dated_table_with_a_category_column_is_still_a_series():
     assert upload(opened(), "sales.csv", content).session_state.use == "forecast"
 
 
+def test_a_series_beside_labels_is_a_question_and_its_labels_are_not_forecast():
+    content = "t,x,activity\n" + "".join(f"{k},{k % 11 / 3},{k // 30}\n" for k in range(90))
+    app = upload(opened(), "walk.csv", content.encode())
+    assert "'activity' may hold labels" in words(app)
+    assert job_of(press(app, "Forecasting a column")).run.task.target == "x"
+
+
+def test_the_use_is_chosen_once_a_question_on_reading_is_answered():
+    rows = "".join(f"{k // 4};1.{200 + 3 * k};{'ab'[k // 4 % 2]}\n" for k in range(120))
+    app = upload(opened(), "moves.csv", f"id;x;label\n{rows}".encode())
+    assert job_of(press(app, "1200")).run.task.output_names == ["a", "b"]
+
+
+def test_a_marker_can_be_kept():
+    app = upload(opened(), "sales.csv", SALES.encode())
+    field(app, "selectbox", "Find markers").set_value(False)
+    assert np.nanmin(job_of(press(app, "Read it again")).run.task.values) == -9999
+
+
 def test_a_run_that_unpacks_huge_is_refused(monkeypatch):
     rc.Run("sine").save(file := io.BytesIO())
     monkeypatch.setattr("rnncore_app._limits.RUN_BYTES", 1000)

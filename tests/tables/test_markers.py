@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from rnncore.data import Classify
 from rnncore.data._tables import Table, read_new_table, read_table
 
 
@@ -128,8 +129,17 @@ def test_what_was_trained_on_as_data_stays_data():
     assert table_of({}, earlier, v=[60, -9999, 70]).column("v")[1] == -9999
 
 
+def test_markers_inside_a_cell_that_holds_a_sequence():
+    rows = [f'{"ab"[k % 2]},"[{k}, 2.5, {-9999 if k == 4 else 7}, 1]"' for k in range(20)]
+    content = "\n".join(["label,values", *rows]).encode()
+    for markers, lowest in (None, 0), (False, -9999):
+        task = Classify(read_table(content, time=False, markers=markers))
+        assert np.concatenate(task._examples.sequences).min() == lowest
+        assert any("Read -9999" in note for note in task.notes) == (markers is None)
+
+
 def test_wrong_options_are_named():
     with pytest.raises(ValueError, match="markers must be True, False or a list of numbers"):
         read_table(b"1\n2\n", markers=["x"])
-    with pytest.raises(TypeError, match="'marker' is not an option"):
+    with pytest.raises(ValueError, match="'marker' is not an option"):
         read_new_table(b"1\n2\n", {}, marker=False)

@@ -13,9 +13,11 @@ from rnncore.data._uses import READING_OPTIONS, TASK_OPTIONS
 from .._text import as_label, problem
 from .._train.choices import switch_source
 from .._train.lab import FILE, Lab
+from .._turns import READING
 from .upload import Upload
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 30
+_MOST_BUTTONS = 12
 
 _IN_THE_SIDEBAR = ("target", "horizon", "inputs")
 _EXAMPLES = {
@@ -37,6 +39,10 @@ def uploaded_task(lab: Lab) -> rc.data.Task | None:
             column.code(example, language=None)
             column.markdown(use)
         return None
+    if upload.doubt:
+        ask(upload.doubt, partial(_answer, lab, upload))
+        describe(lab, None)
+        return None
     result = upload.task(st.session_state.get("target"), st.session_state.horizon)
     if isinstance(result, rc.data.Task):
         return result
@@ -53,8 +59,17 @@ def uploaded_task(lab: Lab) -> rc.data.Task | None:
 def ask(doubt: rc.AmbiguousData, answer: Callable[..., None]) -> None:
     st.subheader("One question about your file", anchor=False)
     st.text(doubt.question)
-    for words, value in list(doubt.choices.items())[:30]:
+    for words, value in list(doubt.choices.items())[:_MOST_BUTTONS]:
         st.button(as_label(words), on_click=answer, kwargs={doubt.option: value})
+    if len(doubt.choices) > _MOST_BUTTONS:
+        key = f"answer {doubt.option}"
+        st.selectbox(
+            "Or another",
+            list(doubt.choices)[_MOST_BUTTONS:],
+            None,
+            key=key,
+            on_change=lambda: answer(**{doubt.option: doubt.choices[st.session_state[key]]}),
+        )
 
 
 def describe(lab: Lab, task: rc.data.Task | None) -> None:
@@ -140,6 +155,15 @@ def _in_words(option: OptionHelp, value: Any) -> str:
     return ", ".join(value) if isinstance(value, list) else {"\t": "tab"}.get(value, str(value))
 
 
+def _answer(lab: Lab, upload: Upload, **options: Any) -> None:
+    with READING.turn(quietly=True):
+        upload.answer(**options)
+    switch_source(lab, FILE)
+
+
 def _override(lab: Lab, upload: Upload, **options: Any) -> None:
     upload.override(**options)
+    if upload.doubt:  # a correction may settle it
+        with READING.turn(quietly=True):
+            upload.answer()
     switch_source(lab, FILE)

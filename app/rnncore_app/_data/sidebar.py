@@ -39,7 +39,7 @@ def choose_use(lab: Lab, upload: Upload) -> None:
     if len(lab.uploads) > 1:
         help = "Each file keeps its own runs."
         st.selectbox("File", list(lab.uploads), key="file", help=help, **switch, **kept)  # type: ignore[call-overload]
-    state.use = upload.use
+    state.use = None if upload.doubt else upload.use
     st.segmented_control(
         "Use it to",
         USES,
@@ -53,7 +53,7 @@ def choose_use(lab: Lab, upload: Upload) -> None:
         width="stretch",
     )
     table = upload.read()
-    if upload.use != "forecast" or not isinstance(table, rc.data.Table):
+    if state.use != "forecast" or not isinstance(table, rc.data.Table):
         return
     help = "The column to forecast."
     st.selectbox("Column", table.columns, key="target", help=help, **switch, **kept)  # type: ignore[call-overload]
@@ -70,7 +70,7 @@ def choose_use(lab: Lab, upload: Upload) -> None:
 
 
 def _change(lab: Lab, upload: Upload, use: str) -> None:
-    upload.use = use
+    upload.answer(use)
     switch_source(lab, FILE)
 
 

@@ -4,19 +4,16 @@ import io
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import PurePath
 from typing import Any, TypeVar
 
 import rnncore as rc
-from rnncore.data._uses import READING_OPTIONS, read_for, task_for
+from rnncore.data._uses import READING_OPTIONS, choose_use, read_for, task_for
 
 from .. import _limits
 
 T = TypeVar("T")
 
 USES = {"forecast": "Forecast", "classify": "Classify", "text": "Text"}
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".npy")
-_LABEL_NAMES = {"label", "labels", "class", "category"}
 
 
 class Upload:
@@ -27,7 +24,8 @@ class Upload:
         self._options: dict[str, dict[str, Any]] = {use: {} for use in USES}
         self._latest: dict[str, tuple[str, Any]] = {}  # a long table is slow to read again
         self.use = "forecast"
-        self.use = self._likely_use()
+        self.doubt: rc.AmbiguousData | None = None  # what must be asked before the use is known
+        self.answer()
 
     @property
     def options(self) -> dict[str, Any]:
@@ -39,9 +37,28 @@ class Upload:
         merged = self.options | options
         self._options[self.use] = {k: v for k, v in merged.items() if v not in (None, [], "")}
 
+    def answer(self, use: str | None = None, **reading: Any) -> None:
+        """Settle the use: by the visitor's word, or from the file once it can be read."""
+        self.doubt = None
+        if use:
+            self.use = use
+            return
+        for options in self._options.values():
+            options.update(reading)
+        try:
+            choice = choose_use(self.content, self.name, self.options)
+        except rc.AmbiguousData as doubt:
+            self.doubt = doubt
+        else:
+            self.use = choice.use
+            self._latest["data"] = repr((self.use, self._reading)), choice.data
+
+    @property
+    def _reading(self) -> dict[str, Any]:
+        return {k: v for k, v in self.options.items() if k in READING_OPTIONS[self.use]}
+
     def read(self) -> rc.data.Table | str | rc.DataError:
-        options = {k: v for k, v in self.options.items() if k in READING_OPTIONS[self.use]}
-        return self._once("data", options, read_for, self.content)
+        return self._once("data", self._reading, read_for, self.content)
 
     def task(self, target: str | None, horizon: int) -> rc.data.Task | rc.DataError:
         data, options = self.read(), self.options
@@ -63,20 +80,6 @@ class Upload:
                 is_own = isinstance(error, rc.DataError)
                 self._latest[what] = key, error if is_own else rc.DataError(str(error))
         return self._latest[what][1]
-
-    def _likely_use(self) -> str:
-        if b"__label__" in self.content[:20]:
-            return "classify"
-        table, suffix = self.read(), PurePath(self.name).suffix.lower()
-        is_table = isinstance(table, rc.data.Table)
-        has_label = _LABEL_NAMES & {name.lower() for name in getattr(table, "names", ())}
-        if (is_table and not has_label) or isinstance(table, rc.AmbiguousData):
-            return "forecast"
-        self.use = "classify"
-        task = self.task(None, 1)
-        if isinstance(task, rc.data.Task) or (has_label and isinstance(task, rc.AmbiguousData)):
-            return "classify"
-        return "forecast" if is_table or suffix in _TABLE_SUFFIXES else "text"
 
 
 def open_run(content: bytes) -> rc.Run:

@@ -12,6 +12,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.data._forecast import MAX_HORIZON
 from rnncore.data._synthetic import MAX_LENGTH
+from rnncore.data._tables import likely_target
 from rnncore.training._settings import RULES as SETTING_RULES
 from rnncore.training._settings import Rule
 
@@ -52,7 +53,7 @@ def switch_source(lab: Lab, source: str) -> None:
     if source == FILE and lab.upload:
         table = lab.upload.read()
         if isinstance(table, rc.data.Table) and state.get("target") not in table.columns:
-            state.target = table.columns[-1] if table.columns else None
+            state.target = likely_target(table) if table.columns else None
         task = None if lab.upload.use == "forecast" else lab.upload.task(None, 1)
         if isinstance(task, rc.data.Task):
             state.usual = asdict(rc.Settings(**task.defaults))

@@ -12,6 +12,7 @@ from .._tables import Table
 from .._tables._cells import kind_of, number_text
 from .._tables._limits import check_size
 from .._tables._wording import NUMBER_LIST
+from .._tables.markers import markers_to_gaps
 from .._words import listed
 
 JOINED = " + "  # between the names of columns that together make an id
@@ -94,11 +95,17 @@ class Field:
 class Fields(dict[str, Field]):
     """The columns by name, in the file's order."""
 
+    notes: Sequence[str] = ()  # on cells that were taken apart
+
     @classmethod
     def of(cls, table: Table) -> "Fields":
         cells = dict(zip(table.columns, table.values.T, strict=True)) | table.text
         fields = (Field(name, cells[name]) for name in table.names if name in cells)
-        return cls({part.name: part for field in fields for part in _spread(field)})
+        markers = table.options.get("markers", True)
+        notes: list[str] = []
+        found = cls({p.name: p for field in fields for p in _spread(field, markers, notes)})
+        found.notes = notes
+        return found
 
     def named(self, name: str, option: str) -> Field:
         if not isinstance(name, str):
@@ -133,7 +140,7 @@ class Fields(dict[str, Field]):
         return Fields(self | changed)
 
 
-def _spread(field: Field) -> list[Field]:
+def _spread(field: Field, markers: bool | list[str], notes: list[str]) -> list[Field]:
     """Cells that are lists of numbers, as "[0.5, 1.5, 2]", become a column for each place."""
 
     if not (field.is_text and field.sample and all(map(NUMBER_LIST.fullmatch, field.sample))):
@@ -153,6 +160,8 @@ def _spread(field: Field) -> list[Field]:
             values[k, : len(row)] = row
         except ValueError as error:
             raise DataError(f"Row {k + 1:,} of column {field.name!r}: {error}") from error
+    if markers:
+        markers_to_gaps({field.name: values.ravel()}, notes, () if markers is True else markers)
     return [Field(f"{field.name} {k}", cells) for k, cells in enumerate(values.T, 1)]
 
 

@@ -1,6 +1,5 @@
 """Which layout a table has, and which columns are its id, label and inputs."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ..._checks import one_of
 from ...errors import AmbiguousData, DataError
+from .._tables._review import numbered_alike
 from .._words import listed
 from ._fields import Field, Fields
 from ._labels import LABEL_NAME, ask, guess_label
@@ -21,6 +21,7 @@ _TEXT_NAME = r"(\w+_)?(text|sentence|review|message|comment|tweet|sequence|conte
 
 def make_plan(fields: Fields, given: dict[str, Any], notes: list[str]) -> tuple[Plan, Fields]:
     """Fill in what `given` leaves as None. False there means that there is no such column."""
+    notes += fields.notes
     inputs = [given["inputs"]] if isinstance(given["inputs"], str) else list(given["inputs"] or [])
     for option in ("label", "id", "order_by", "split"):
         if given[option] is not None and (given[option] is not False or option == "label"):
@@ -149,13 +150,15 @@ def _guess_inputs(rest: list[Field], layout: str, ids: Field | None) -> list[str
         # What never changes within a sequence is about it, and may be the label under another name.
         return [field.name for field in numeric if not field.is_constant_in(ids)]
     steps = [field for field in numeric if not field.is_called(f"{LABEL_NAME}|{ID_NAME}")]
-    patterns = [re.sub(r"\d+", "0", field.name) for field in steps]
-    usual = max(set(patterns), key=patterns.count, default="")
-    if len(steps) > 3 and patterns.count(usual) > 0.7 * len(steps):  # t1, t2, t3, ... and age
-        # A header may name only the first of a ragged table's columns.
-        kept = (usual, "column 0") if usual != "column 0" else patterns
-        steps = [field for field, pattern in zip(steps, patterns, strict=True) if pattern in kept]
-    return [field.name for field in steps]
+    names = [field.name for field in steps]
+    # A header may name only the first of a ragged table's columns.
+    alike, unnamed = (
+        set(numbered_alike(names)),
+        {f.name for f in steps if f.is_called(r"column_\d+")},
+    )
+    if len(steps) > 3 and len(alike) > 0.7 * len(steps) and alike != unnamed:
+        return [name for name in names if name in alike or name in unnamed]  # t1, t2, ... less age
+    return names
 
 
 def _check_inputs(inputs: Sequence[Field], rest: list[Field], layout: str) -> None:

@@ -11,6 +11,8 @@ LABEL_NAME = (
     r"(\w+_)?(labels?|class|target|category|sentiment|klasse|classe|clase|etiqueta)"
     r"(_(name|id|code|num))?"
 )
+# Under these names stand classes, but also measurements such as the sun's activity.
+LABEL_OR_QUANTITY = r"(activity|action|gesture|emotion|species|diagnosis|outcome)(_(name|id|code))?"
 
 
 def guess_label(fields: list[Field], layout: str, ids: Field | None) -> Field:
@@ -51,8 +53,9 @@ def _by_content(fields: list[Field], layout: str, ids: Field | None) -> list[Fie
     repeating = [field for field in possible if 1 < field.count <= sequences / 2]
     if not repeating:  # the task will say what is wrong with it
         return [min(possible, key=lambda field: (field.count, field.mean_length))]
-    if called_y := [field for field in repeating if field.is_called("y")]:
-        return called_y
+    for pattern in LABEL_OR_QUANTITY, "y":
+        if called := [field for field in repeating if field.is_called(pattern)]:
+            return called
     if layout == "text":
         fewest = min(field.count for field in repeating)
         return [field for field in repeating if field.count < 3 * fewest]

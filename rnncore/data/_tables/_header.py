@@ -11,6 +11,11 @@ TIME_NAME = re.compile(
     re.IGNORECASE,
 )
 LABEL_NAME = re.compile(r"label|class|target|category|sentiment|activity|y", re.IGNORECASE)
+CALENDAR_NAME = re.compile(
+    r"(is[ _]?)?(week[ _]?(day|end)|day([ _]?of[ _]?week)?|dow|hour|week|month|quarter|season"
+    r"|holiday|weather)",
+    re.IGNORECASE,
+)
 TEXT_NAME = re.compile(
     r"text|sentence|review|message|comment|tweet|title|name|word|sequence|content|id", re.IGNORECASE
 )

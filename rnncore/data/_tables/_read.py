@@ -8,6 +8,7 @@ from typing import IO, Any, Literal
 from rnncore.data._tables._options import READING_OPTIONS, Reading, checked_options
 from rnncore.data._tables._table import Table
 from rnncore.devices import Array
+from rnncore.errors import DataError
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
 
@@ -74,7 +75,7 @@ def read_new_table(
     A few new rows say little about what is far from the rest, so markers are judged beside those.
     """
     if unknown := given.keys() - set(READING_OPTIONS):
-        raise TypeError(f"{min(unknown)!r} is not an option of read_table")
+        raise DataError(f"{min(unknown)!r} is not an option for reading this file.")
     options = checked_options(given)
     # Imported here so that pandas loads only when a file is read.
     from rnncore.data._tables._assembly import assemble

@@ -1,4 +1,4 @@
-"""What looks wrong in a table that was read correctly. Nothing here changes it."""
+"""What a table that was read looks like, and whether it can be forecast. Nothing changes it."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnncore.data._tables._cells import kind_of, month_number
+from rnncore.data._tables._header import CALENDAR_NAME, LABEL_NAME
 from rnncore.data._tables._table import Table
 from rnncore.data._words import counted, listed
 from rnncore.errors import AmbiguousData, DataError
@@ -58,6 +59,17 @@ def require_one_series(table: Table) -> None:
             "forecast runs down a column. Transpose the table, so that each row is a time. If the "
             "rows are times already, read it with order='file'."
         )
+
+
+def likely_target(table: Table) -> str:
+    """The column to forecast: the last one that is not the time, a label or a weekday's number."""
+    for name in reversed(table.columns):
+        is_named = LABEL_NAME.fullmatch(name) or CALENDAR_NAME.fullmatch(name)
+        values = np.nan_to_num(table.column(name))
+        is_code = is_named and not (values % 1).any() and len(np.unique(values)) <= 53
+        if name.lower() in ("y", "target") or not (is_code or name == table.understood.get("time")):
+            return name
+    return table.columns[-1]
 
 
 def numbered_alike(names: Iterable[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Several series stacked in one table: pointing them out, and picking one."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -12,11 +13,16 @@ from rnncore.errors import DataError
 
 MOST_CHOICES = 1_000
 AND = " & "
+_SERIES_NAME = re.compile(
+    r"(shop|store|station|sensor|series|sequence|ticker|symbol|country|city|product|item)"
+    r"([ _]?(id|name|no|nr))?|(unique_)?id",
+    re.IGNORECASE,
+)
 
 
 def pick_series(columns: list[Column], times: np.ndarray | None, reading: Reading) -> Rows | None:
     """The rows of the series that was asked for, or None for all rows."""
-    keys = [] if times is None else _key_columns(columns, times)
+    keys = _named_key(columns, reading) if times is None else _key_columns(columns, times)
     if keys:
         groups = _groups(keys)
         firsts = np.unique(groups, return_index=True)[1]
@@ -24,7 +30,7 @@ def pick_series(columns: list[Column], times: np.ndarray | None, reading: Readin
             AND.join(f"{k.name}={k.cells[row]}" for k in keys) for row in firsts[:MOST_CHOICES]
         ]
     else:
-        groups = np.zeros(0, np.int64) if times is None else _blocks(times)
+        groups = np.zeros(0, np.int64) if times is None else _blocks(times, columns[-1])
         firsts = np.unique(groups)
         names = [f"part {number + 1}" for number in firsts[:MOST_CHOICES]]
     if len(names) > 1:
@@ -72,6 +78,19 @@ def _key_columns(columns: list[Column], times: np.ndarray) -> list[Column]:
     return []
 
 
+def _named_key(columns: list[Column], reading: Reading) -> list[Column]:
+    """Without times, only a name such as "shop" tells a series' label from the weather."""
+    if reading.time is False or reading.order or len(columns) < 2:
+        return []
+    for column in columns:
+        if _SERIES_NAME.fullmatch(column.name):
+            groups = _groups([column])
+            is_label = column.kind == "text" or (np.diff(groups) >= 0).all()
+            if is_label and 0 < groups.max() < len(groups) / 4:
+                return [column]
+    return []
+
+
 def _groups(keys: list[Column]) -> Rows:
     return _combine([pd.factorize(key.cells)[0] for key in keys])
 
@@ -83,11 +102,13 @@ def _combine(codes: list[Rows]) -> Rows:
     return groups
 
 
-def _blocks(times: np.ndarray) -> Rows:
+def _blocks(times: np.ndarray, values: Column) -> Rows:
     """Number the runs of a table whose times start again and again, with nothing to name them."""
     for restarts in (times[1:] < times[:-1], times[1:] > times[:-1]):
         if 0 < 3 * restarts.sum() < len(times) and 3 * len(pd.unique(times)) <= 2 * len(times):
-            return np.append(0, np.cumsum(restarts))
+            pairs = _combine([pd.factorize(times, use_na_sentinel=False)[0], _groups([values])])
+            if pairs.max() >= len(pd.unique(times)):  # or it is one series, pasted twice
+                return np.append(0, np.cumsum(restarts))
     return np.zeros(0, np.int64)
 
 
