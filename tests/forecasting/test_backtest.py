@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from functools import partial
 
 import numpy as np
 import plotly.graph_objects as go
@@ -44,6 +45,31 @@ def test_a_random_walks_interval_is_the_textbook_one(table, level):
     np.testing.assert_allclose(result.upper - values[-1], radius, rtol=0.07)
     np.testing.assert_allclose(values[-1] - result.lower, radius, rtol=0.07)
     assert result.coverage == pytest.approx(level, abs=0.03)
+
+
+def held_afterwards(make_run, table, rows, horizon, is_walk, seed):
+    """The share of 200 possible futures that lies in the interval, at each distance ahead."""
+    shocks = np.random.default_rng(seed).normal(size=(200, rows + horizon))
+    shocks[:, :rows] = shocks[0, :rows]
+    past, futures = np.hsplit(shocks.cumsum(axis=1) if is_walk else shocks, [rows])
+    result = backtest(make_run(Forecast(table(past[0]), horizon=horizon)))
+    return ((result.lower <= futures) & (futures <= result.upper)).mean(axis=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_walk", [True, False])
+@pytest.mark.parametrize(("rows", "horizon"), [(40, 1), (100, 6), (300, 12)])
+def test_the_interval_holds_what_comes_after_the_table(table, rows, horizon, is_walk):
+    held = [held_afterwards(last_value_run, table, rows, horizon, is_walk, k) for k in range(100)]
+    assert 0.75 < np.mean(held) < 0.88
+
+
+@pytest.mark.slow
+def test_choosing_the_best_weights_does_not_narrow_the_interval(table):
+    train = partial(rc.train, seed=0, steps=150)
+    assert (
+        0.75 < np.mean([held_afterwards(train, table, 100, 1, True, k) for k in range(30)]) < 0.88
+    )
 
 
 def test_the_coverage_is_of_intervals_made_from_earlier_errors_alone(table):

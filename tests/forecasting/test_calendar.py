@@ -136,6 +136,17 @@ def test_a_wavering_clock_keeps_its_times_and_gets_its_gaps(drift):
     assert result.future_labels[0].startswith("about 2021-01-08T04:")
 
 
+def test_a_few_gappy_weeks_of_working_days_have_no_weekends():
+    days = dates("B", 30)
+    task = Forecast(dated(np.delete(days, [1, 3, 7, 8, 12, 15, 19, 26])))
+    np.testing.assert_equal(task.times, days)
+
+
+def test_months_in_utc_go_on_from_first_to_first():
+    months = local("MS", 62, "2020-01-01", utc=True)
+    np.testing.assert_equal(result_of(dated(months[:60]), horizon=2).future_times, months[60:])
+
+
 def test_a_week_that_a_holiday_moves_keeps_its_row():
     weeks = dates("W-MON", 60)
     weeks[[20, -1]] += DAY

@@ -183,6 +183,29 @@ def test_a_version_1_run_keeps_its_features_when_saved_again():
         np.testing.assert_allclose(one.forecast(), [153.710907, 159.650850, 157.045613], 1e-5)
 
 
+def test_a_version_2_run_keeps_its_uneven_rows():
+    """Of its 84 days five are absent and two come twice. The figures are that release's."""
+    run = rc.load(Path(__file__).parents[1] / "files" / "runs" / "v2-forecast-uneven.npz")
+    scope = {"rc": rc, "table": run.task.table}
+    exec(next(line for line in run.to_python().splitlines() if line.startswith("task =")), scope)
+    for task in (run.task, reopened(run).task, scope["task"]):
+        assert (len(task.values), task.validation_start, task.test_start) == (81, 56, 68)
+        assert list(rival_errors(task).values())[:3] == pytest.approx([33.23758, 4.838554, 15.1383])
+    assert reopened(run).to_python() == run.to_python()
+    assert rc.analysis.backtest(run).future_labels == ["2022-05-30", "2022-05-31"]
+    assert len(rc.analysis.backtest(run, run.task.table, repeats="mean").values) == 84
+
+
+def test_a_run_saves_its_calendar_split_and_notes():
+    days = np.datetime64("2021-01-04") + np.r_[:140, 139, 175:200]
+    run = rc.Run(Forecast(Table(["y"], noise(166)[:, None], days), repeats="last"), **QUICK)
+    again = reopened(run)
+    assert (again.task.notes, again.task.repeats) == (run.task.notes, "last")
+    assert "repeats='last'" in again.to_python()
+    assert again.task.validation_start == 115
+    np.testing.assert_equal(vars(rc.analysis.backtest(again)), vars(rc.analysis.backtest(run)))
+
+
 @pytest.mark.parametrize(
     ("others", "options", "message"),
     [

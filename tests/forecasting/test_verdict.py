@@ -98,3 +98,29 @@ def test_trained_networks_win_on_at_most_2_of_20_random_walks(table, rows, horiz
     outcomes = [rc.analysis.evaluate(rc.train(t, seed=0)).baselines[0].outcome for t in tasks]
     assert "unjudged" not in outcomes
     assert outcomes.count("win") <= 2
+
+
+def test_the_mean_is_that_of_the_training_values(table):
+    values = walk(200, 0)
+    values[10:30] = np.nan
+    task = Forecast(table(values))
+    scores = task.score(task.rivals(task.test)["always the mean"], task.test)
+    assert scores["mae"] == pytest.approx(np.abs(values[170:] - np.nanmean(values[:140])).mean())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sides", "rows", "horizon"), [(2, 1500, 1), (6, 300, 3)])
+def test_trained_networks_win_on_at_most_2_of_20_series_of_throws(table, sides, rows, horizon):
+    throws = (np.random.default_rng(seed).integers(sides, size=rows) for seed in range(20))
+    runs = (rc.train(Forecast(table(y), horizon=horizon), seed=0, steps=100) for y in throws)
+    evaluations = [rc.analysis.evaluate(run) for run in runs]
+    assert sum(one.baselines[0].outcome == "win" for one in evaluations) >= 15  # so it does learn
+    assert sum(one.outcome == "win" for one in evaluations) <= 2
+
+
+@pytest.mark.slow
+def test_a_rule_that_no_baseline_can_follow_still_wins(table):
+    values = [0.3]
+    for _ in range(600):
+        values.append(3.9 * values[-1] * (1 - values[-1]))
+    assert rc.analysis.evaluate(rc.train(Forecast(table(values)), seed=0)).outcome == "win"

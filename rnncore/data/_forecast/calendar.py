@@ -57,7 +57,10 @@ class Calendar:
         patterns, within = np.divmod(rows, self.is_open.sum())
         slots = patterns * len(self.is_open) + np.flatnonzero(self.is_open)[within]
         if months := _whole(self.step / _MONTH_DAYS):
-            return _in_months(self.origin.astype("datetime64[M]") + slots * months, like)
+            # In UTC the first of a month can fall on the last day of the month before.
+            around = self.origin.astype("datetime64[M]") + np.arange(-1, 2)
+            first = around[np.abs(_in_months(around, like) - self.origin).argmin()]
+            return _in_months(first + slots * months, like)
         unit = tick(like)
         return self.origin + np.round(slots * self.step / (unit / DAY)).astype(np.int64) * unit
 
@@ -168,7 +171,8 @@ def _opening_pattern(slots: Array, calendar: Calendar) -> Array:
         if not 1 < period <= _MOST_SLOTS or period % len(is_open):
             continue
         is_open = np.tile(is_open, period // len(is_open))
-        if name == "week" and not is_open.all():  # a few days of office hours show no weekend
+        # Weekends are closed so often that it takes less to show it: closed nights, or three weeks.
+        if name == "week" and (not is_open.all() or slots[-1] - slots[0] >= 3 * period):
             is_weekend = _on_weekend(calendar, period)
             is_open &= ~is_weekend | is_weekend[slots % period].any()
         is_open &= ~_always_empty(slots, is_open)
