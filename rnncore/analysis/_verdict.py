@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..data import Task
+from ..data.splitting import LEAKED
 from ..devices import Array
 from ..training import Run
 from ..training._model import predict
@@ -43,6 +44,7 @@ class Evaluation:
         measure: The error that advantages are measured in, such as "rmse" or "error rate".
         cases: About how many independent cases the test data holds.
         advice: If there was too little data to judge, what would be enough.
+        leaked: How many test sequences belong with training data, and do not count as cases.
     """
 
     scores: dict[str, float]
@@ -50,6 +52,7 @@ class Evaluation:
     measure: str
     cases: int
     advice: str = ""
+    leaked: int = 0
 
     @property
     def outcome(self) -> Literal["win", "loss", "tie", "unjudged"]:
@@ -60,6 +63,19 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         """The result in plain sentences."""
+        if not self.leaked:
+            return self._judgement
+        share = "sequences share" if self.leaked > 1 else "sequence shares"
+        leak = (
+            f"{self.leaked:,} test {share} a subject, a series or a copy with the data that was "
+            "trained on, so the scores may flatter"
+        )
+        if not self.cases:
+            return f"No verdict: all {leak}. Judging needs {_FEWEST_CASES} independent cases."
+        return f"{leak}, and only the others are judged. {self._judgement}"
+
+    @property
+    def _judgement(self) -> str:
         if self.outcome == "unjudged":
             sides = {
                 "ahead of": _listed(rival for rival in self.baselines if rival.advantage > 0),
@@ -100,8 +116,9 @@ class Evaluation:
 def evaluate(run: Run) -> Evaluation:
     """Score a run on its test data beside every baseline, and say whether it really beats them.
 
-    The intervals come from a seeded block bootstrap, so the same run gets the same verdict. They
-    allow for luck in the test data, not for luck in the seed or in trying many settings.
+    The intervals come from a seeded bootstrap of whole groups, such as subjects, or of blocks in
+    time, so the same run gets the same verdict. They allow for luck in the test data, not for luck
+    in the seed or in trying many settings.
     """
     if not isinstance(run, Run):
         raise TypeError(f"expected a Run, as rc.train returns, got {type(run).__name__}")
@@ -114,25 +131,33 @@ def judge(task: Task, predictions: Array) -> Evaluation:
     batch = task.test
     scores = task.score(predictions, batch)
     ours, dependence = task._case_errors(predictions, batch)
-    measure, cases = _measure(scores, ours), max(len(ours) // dependence, 1)
-    block = block_length(len(ours), dependence, in_time=dependence > 1 or task.predicts_next)
-    power, baselines = 2 if measure == "rmse" else 1, []
+    groups, in_time = task.case_groups() or (np.arange(len(ours)), dependence > 1)
+    is_fresh = groups != LEAKED
+    counted = is_fresh if is_fresh.any() else ~is_fresh  # even then there is an advantage to show
+    _, groups, sizes = np.unique(groups[counted], return_inverse=True, return_counts=True)
+    # Groups of unequal size are worth fewer equal ones: Kish's effective sample size.
+    effective = sizes.sum() ** 2 / (sizes**2.0).sum()
+    cases = max(round(effective) // dependence, 1) if is_fresh.any() else 0
+    block = block_length(len(sizes), dependence, in_time or task.predicts_next)
+    measure, baselines = _measure(scores, ours), []
+    power = 2 if measure == "rmse" else 1
     for name, theirs in task.rivals(batch).items():
         errors = np.stack([task._case_errors(theirs, batch)[0], ours]).astype(np.float64)
         largest = float(np.abs(errors).max()) or 1.0  # dividing by it keeps squares in range
-        errors = (errors / largest) ** power
-        advantage = largest * float(_advantage(errors.mean(axis=1), power))
+        totals = np.stack([np.bincount(groups, (e[counted] / largest) ** power) for e in errors])
+        advantage = largest * float(_advantage(totals.sum(axis=1) / sizes.sum(), power))
         span = None
         outcome: Literal["win", "loss", "tie", "unjudged"] = "unjudged"
         if cases >= _FEWEST_CASES:
-            resampled = largest * _advantage(resampled_means(errors, block), power)
-            span = interval(advantage, resampled, len(ours) / block)
+            means = resampled_means(np.vstack([totals, sizes]), block)
+            resampled = largest * _advantage(means[:2] / means[2], power)
+            span = interval(advantage, resampled, effective / block)
             outcome = "win" if span[0] > 0 else "loss" if span[1] < 0 else "tie"
-            if np.count_nonzero(errors[0] != errors[1]) < _FEWEST_DIFFERENCES:
+            if np.count_nonzero(totals[0] != totals[1]) < _FEWEST_DIFFERENCES:
                 span, outcome = (min(span[0], 0.0), max(span[1], 0.0)), "tie"
         baselines.append(Baseline(name, task.score(theirs, batch), advantage, span, outcome))
     advice = task.advice_for_verdict(_FEWEST_CASES) if cases < _FEWEST_CASES else ""
-    return Evaluation(scores, tuple(baselines), measure, cases, advice)
+    return Evaluation(scores, tuple(baselines), measure, cases, advice, int((~is_fresh).sum()))
 
 
 def _listed(baselines: Iterable[Baseline]) -> str:

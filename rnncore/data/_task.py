@@ -179,6 +179,14 @@ class Task(ABC):
             raise DataError("A sequence needs at least one symbol.")
         return one_hot(np.array([[numbers[symbol]] for symbol in symbols]), self.input_size)
 
+    def case_groups(self) -> tuple[Array, bool] | None:
+        """The group of each of the test's cases, and whether the groups follow each other in time.
+
+        A verdict resamples whole groups, and leaves out the cases of group -1, which belong with
+        training data. None if there are no groups.
+        """
+        return None
+
     def advice_for_verdict(self, cases: int) -> str:
         """What would give the test data this many independent cases, or "" if nothing is known."""
         return ""

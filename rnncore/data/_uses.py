@@ -46,6 +46,9 @@ TASK_OPTIONS = {
         "order_by": OptionHelp("column", "Order steps by", "The column that orders the steps."),
         "inputs": OptionHelp("texts", "Input columns", "The columns with the values or the text."),
         "split": OptionHelp("column", "Split column", "A column that says train or test."),
+        "group": OptionHelp(
+            "column", "Group column", "A column such as the subject, which stays on one side."
+        ),
         "length": OptionHelp("count", "Most steps", "Longer sequences are cut to this."),
     },
     "text": {

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..devices import Array
 
+LARGEST = 1e100  # its square must not overflow
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:

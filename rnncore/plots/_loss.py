@@ -58,7 +58,9 @@ def loss(run: Run, step: int | None = None) -> go.Figure:
 def _loss_name(task: Task) -> str:
     if task.objective != "mse":
         return "cross-entropy"
-    return "loss (scaled MSE)" if isinstance(task, Forecast) else "loss (MSE)"
+    return (
+        "loss (scaled MSE)" if isinstance(task, Forecast) or task.target_scaling else "loss (MSE)"
+    )
 
 
 def _decades(run: Run, baseline: float) -> dict[str, object]:

@@ -149,7 +149,7 @@ class Run:
         """The model's raw outputs for inputs [T, B, input_size] or [T, input_size].
 
         A run on your own arrays takes new ones as it took those, with sequences on the first
-        axis, and answers in the layout of their targets.
+        axis, and answers in the layout and the units of their targets.
         """
         if not isinstance(self.task, Sequences):
             return predict(self.model, inputs, lengths)  # type: ignore[arg-type]

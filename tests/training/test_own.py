@@ -78,7 +78,8 @@ def test_held_out_sequences_are_never_trained_on():
         (X, X[:, :4], "targets for every step"),
         (np.where(X > 3, np.nan, X), X, "of sequence .* is NaN"),
         (X, np.full(200, np.nan), "Every target"),
-        (X, np.arange(200) * 100, "Convert quantities to floats"),
+        (X, np.arange(200) % 2 * 100, "Convert quantities to floats"),
+        (X * 1e200, X, "larger than 1e"),
         (X, ["a"] * 200, "must be numbers"),
         ([np.ones((2, 2)), np.ones((3, 1))], None, "may differ in length"),
         (RAGGED, RAGGED[::-1], "as long as their inputs"),
@@ -164,7 +165,7 @@ def test_windows_of_one_series_do_not_leak_and_a_random_walk_is_no_win():
     run = rc.train((windows[:, :-1], windows[:, -1]), steps=60, seed=0)
     trained = run.task.sample(20_000, np.random.default_rng(0)).x
     assert not np.isin(run.task.validation.x, trained).any()
-    assert "split in order" in run.task.notes[0]
+    assert "split in order" in " ".join(run.task.notes)
     assert rc.analysis.evaluate(run).outcome != "win"
     assert rc.data.Sequences(rc.data.Dataset(RAGGED, RAGGED)).shuffle
 
@@ -175,8 +176,6 @@ def test_as_many_outputs_as_steps_can_be_one_answer_and_unknown_classes_are_not_
     labels = np.where(np.arange(200) % 2, np.nan, X[:, 0, 0] > 0)
     test = rc.data.Sequences(rc.data.Dataset(X, labels), "cross_entropy").test
     assert 0 < test.scored_steps.sum() < 30
-    with pytest.warns(UserWarning, match="convert them to floats"):
-        rc.Run((X, np.arange(200) * 4 + 100))
     with pytest.raises(rc.SettingsError, match="reverse pass has seen only one"):
         rc.Run(task, bidirectional=True)
 

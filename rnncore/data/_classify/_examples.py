@@ -12,11 +12,10 @@ from ...errors import DataError
 from .._tables._wording import FASTTEXT
 from .._text._alphabet import as_bytes, from_bytes, normalised
 from .._words import counted, listed
+from ..scaling import LARGEST
 from ._fields import Field, Fields
 from ._long import step_times
 from ._plan import Plan
-
-_LARGEST = 1e100  # its square must not overflow
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Examples:
     ids: list[str]
     labels: list[str]  # "" for none
     parts: list[str]  # the cells of the split column, or ""
+    groups: list[str]  # those of the group column, or ""
 
     def take(self, chosen: list[int]) -> "Examples":
         return Examples(*([column[k] for k in chosen] for column in vars(self).values()))
@@ -39,13 +39,14 @@ class Examples:
     @classmethod
     def unpack(cls, arrays: Mapping[str, Array], plan: Plan, length: int) -> "Examples":
         words = json.loads(from_bytes(arrays["words"]))
+        words = {"groups": [""] * len(words["ids"]), **words}  # which version 2 lacks
         for name, column in words.items():
             if not (isinstance(column, list) and all(isinstance(cell, str) for cell in column)):
                 raise ValueError(f"its {name} are not a list of texts")
         if plan.layout != "text":
             values, lengths = arrays["values"], arrays["lengths"]
             shape = lengths.sum(), len(plan.inputs) if plan.layout == "long" else 1
-            if values.shape != shape or values.dtype != float or (abs(values) > _LARGEST).any():
+            if values.shape != shape or values.dtype != float or (abs(values) > LARGEST).any():
                 raise ValueError("its values do not fit its sequences")
             words["sequences"] = _cut_up(values, lengths)
         if len({len(column) for column in words.values()}) != 1:
@@ -66,13 +67,13 @@ def find_examples(
         order = _rows_in_order(ids, fields.get(plan.order_by or ""), dayfirst, notes)
         values = np.column_stack([field.cells[order] for field in inputs])
         sequences = _filled(values, np.bincount(ids.codes[order]), notes)
-        names, groups = ids.kinds[:-1], ids
+        names, rows_of = ids.kinds[:-1], ids
     else:
         sequences = _texts(inputs) if plan.layout == "text" else _rows(inputs, notes)
-        names, groups = _cells(ids, None), None
-    labels, parts = (
-        _cells(fields[name], groups) if name else [""] * len(names)
-        for name in (plan.label, plan.split)
+        names, rows_of = _cells(ids, None), None
+    labels, parts, groups = (
+        _cells(fields[name], rows_of) if name else [""] * len(names)
+        for name in (plan.label, plan.split, plan.group)
     )
     labels = [normalised(label).removeprefix(FASTTEXT) for label in labels]
     sizes = np.array([len(sequence) for sequence in sequences])
@@ -81,7 +82,7 @@ def find_examples(
             f"Kept only the first {length:,} steps of {counted(len(long), 'sequence')}; the "
             f"longest has {sizes.max():,}. To change that, pass length=."
         )
-    examples = Examples([sequence[:length] for sequence in sequences], names, labels, parts)
+    examples = Examples([sequence[:length] for sequence in sequences], names, labels, parts, groups)
     return leave_out(examples, sizes == 0, "with no steps", notes)
 
 
@@ -105,7 +106,7 @@ def _cells(field: Field, groups: Field | None) -> list[str]:
             both = listed([field.kinds[codes[group]], field.kinds[field.codes[others[0]]]])
             raise DataError(
                 f"Sequence {groups.kinds[group]!r} has two values in column {field.name!r}: {both} "
-                f"(row {others[0] + 1:,} of the data). A sequence has one label. Correct the row, "
+                f"(row {others[0] + 1:,} of the data). A sequence has only one. Correct the row, "
                 "or pass id= a column that tells the sequences apart, or two joined by ' + '."
             )
     return [field.kinds[code] for code in codes.tolist()]
@@ -169,8 +170,8 @@ def _rows_in_order(
 
 def _filled(values: Array, lengths: Array, notes: list[str]) -> list[Any]:
     """Sequences from their steps laid end to end. A gap takes its sequence's last known value."""
-    if (np.abs(values) > _LARGEST).any():
-        raise DataError(f"A value is larger than {_LARGEST:g}. If it marks a gap, pass missing=.")
+    if (np.abs(values) > LARGEST).any():
+        raise DataError(f"A value is larger than {LARGEST:g}. If it marks a gap, pass missing=.")
     if gaps := np.isnan(values).sum():
         is_first = np.zeros(len(values), bool)
         is_first[(np.cumsum(lengths) - lengths)[lengths > 0]] = True

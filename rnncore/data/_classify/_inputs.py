@@ -31,13 +31,13 @@ class Characters:
 class Measurements:
     """Each input less its training mean, over its training standard deviation."""
 
-    def __init__(self, training: Sequence[Array], names: list[str]) -> None:
+    def __init__(self, training: Sequence[Array], names: list[str], saved: Scaling | None) -> None:
         values, self.names = np.concatenate(training), names
         if (unknown := np.isnan(values).all(axis=0)).any():
             raise DataError(
                 f"Input {names[unknown.argmax()]!r} has no value in any training sequence."
             )
-        self.scaling = Scaling.fit(values)
+        self.scaling = saved or Scaling.fit(values)
 
     def padded(self, sequences: Sequence[Any]) -> Array:
         x = np.full((max(map(len, sequences)), len(sequences), len(self.names)), np.nan)

@@ -1,12 +1,17 @@
-"""Which column is the label."""
+"""Which column is the label, and what its classes are."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from ...errors import AmbiguousData, DataError
 from .._words import listed
 from ._fields import Field
 
+MAX_CLASSES = 200
+_FEWEST_SEQUENCES = 10
 LABEL_NAME = (
     r"(\w+_)?(labels?|class|target|category|sentiment|klasse|classe|clase|etiqueta)"
     r"(_(name|id|code|num))?"
@@ -75,3 +80,36 @@ def _odd_end(ends: list[Field], fields: list[Field]) -> list[Field]:
         if len(odd) == 1:
             return odd
     return ends
+
+
+def find_classes(labels: list[str], column: str | None, notes: list[str]) -> list[str]:
+    counts = Counter(labels)
+    if len(counts) == 1:
+        raise DataError(
+            f"Every sequence has the label {listed(counts)} in column {column!r}, and "
+            "classifying needs two or more classes."
+        )
+    if len(labels) < _FEWEST_SEQUENCES:
+        raise DataError(
+            f"There are only {len(labels)} labelled sequences, and training, validation and test "
+            f"need {_FEWEST_SEQUENCES} or more."
+        )
+    if len(counts) > min(len(labels) / 2, MAX_CLASSES):
+        raise DataError(
+            f"Column {column!r} has {len(counts):,} different values for {len(labels):,} "
+            f"sequences, such as {listed(list(counts)[:3])}. A label has up to {MAX_CLASSES} "
+            "classes, each with several examples. If this is an id or a quantity, pass label= "
+            "another column."
+        )
+    plain = {
+        label: unicodedata.normalize("NFKC", label).casefold().strip(".! ") for label in counts
+    }
+    spellings = Counter(plain.values())
+    if alike := sorted(label for label in counts if spellings[plain[label]] > 1):
+        notes.append(f"The labels {listed(alike)} look alike, but are separate classes.")
+    return sorted(counts, key=lambda label: (_natural(label), label))
+
+
+def _natural(label: str) -> list[Any]:
+    """Puts "class 2" before "class 10"."""
+    return [int(piece) if k % 2 else piece for k, piece in enumerate(re.split(r"(\d{1,9})", label))]

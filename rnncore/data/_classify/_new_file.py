@@ -2,15 +2,16 @@
 
 import csv
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...devices import Array
 from ...errors import AmbiguousData, DataError
-from .._tables import Table, read_table, read_text
+from .._tables import Table, read_new_table, read_text
 from .._tables._wording import FASTTEXT
 from .._words import listed
 from ._examples import Examples, find_examples
@@ -23,31 +24,36 @@ def read_new(
     source: Any,
     plan: Plan,
     origin: Origin,
-    classes: Collection[str],
+    known: Examples,
     labelled: bool | None,
     notes: list[str],
 ) -> Examples:
-    fields, found = _columns(source, plan, origin, classes, labelled, notes)
+    """`known` are the task's own sequences."""
+    classes = set(known.labels)
+    if plan.layout == "text" and not isinstance(source, Table):
+        fields, found = _texts_or_lines(source, plan, origin, classes, labelled, notes)
+    else:
+        is_read = isinstance(source, Table)
+        table = source if is_read else read_like(origin, source, _values_by_column(known, plan))
+        notes += table.notes
+        fields, found = _columns(table, plan, origin.columns, classes, labelled)
     if labelled and found.label is None:
         raise DataError(f"The new file has no column of labels like {plan.label!r}.")
     return find_examples(fields, found, origin.length, origin.reading.get("dayfirst"), notes)
 
 
+def _values_by_column(known: Examples, plan: Plan) -> dict[str, Array]:
+    values = np.concatenate(known.sequences)
+    if plan.layout == "rows":
+        return dict.fromkeys(plan.inputs, np.unique(values))
+    return dict(zip(plan.inputs, values.T, strict=True))
+
+
 def _columns(
-    source: Any,
-    plan: Plan,
-    origin: Origin,
-    classes: Collection[str],
-    labelled: bool | None,
-    notes: list[str],
+    table: Table, plan: Plan, names: list[str], classes: Collection[str], labelled: bool | None
 ) -> tuple[Fields, Plan]:
     """The new columns, and the part that each plays."""
-    if plan.layout == "text" and not isinstance(source, Table):
-        return _texts_or_lines(source, plan, origin, classes, labelled, notes)
-    names = origin.columns
-    table = source if isinstance(source, Table) else read_like(origin, source)
-    notes += table.notes
-    fields, plan = Fields.of(table), replace(plan, split=None)
+    fields, plan = Fields.of(table), replace(plan, split=None, group=None)
     if plan.layout == "text":
         return fields, _text_plan(fields, plan, classes, labelled)
     if plan.layout == "rows":
@@ -67,15 +73,19 @@ def _columns(
     return fields, replace(plan, label=plan.label if has_label else None, order_by=order_by)
 
 
-def read_like(origin: Origin, source: Any, **options: Any) -> Table:
+def read_like(
+    origin: Origin, source: Any, earlier: Mapping[str, Array] = {}, /, **options: Any
+) -> Table:
     """Digits that were text in training, such as codes or long ids, are text here too."""
     old = origin.reading
-    lasting = {option: old[option] for option in ("missing", "dayfirst") if option in old}
-    options = lasting | options | {"time": False}
-    table = read_table(source, **options)
+    lasting = ("missing", "markers", "dayfirst")
+    options = (
+        {option: old[option] for option in lasting if option in old} | options | {"time": False}
+    )
+    table = read_new_table(source, earlier, **options)
     text = [name for name in old.get("text", ()) if name in table.columns]
     options["text"] = [*table.options.get("text", ()), *text]
-    return read_table(source, **options) if text else table
+    return read_new_table(source, earlier, **options) if text else table
 
 
 def _holds_labels(field: Field, classes: Collection[str]) -> bool:

@@ -26,6 +26,7 @@ class Plan:
     order_by: str | None
     split: str | None
     inputs: list[str]
+    group: str | None = None
 
     def __post_init__(self) -> None:
         if self.layout == "long" and len(self.inputs) > MAX_INPUTS:
@@ -33,14 +34,16 @@ class Plan:
 
     @classmethod
     def unpack(cls, saved: Mapping[str, Any]) -> "Plan":
-        label, id, order_by, split = (
+        saved = {"group": None, **saved}  # which version 2 lacks
+        label, id, order_by, split, group = (
             None if saved[role] is None else str(saved[role])
-            for role in ("label", "id", "order_by", "split")
+            for role in ("label", "id", "order_by", "split", "group")
         )
         if label is None or not saved["inputs"]:
             raise ValueError("it names no label, or no inputs")
         inputs = [str(name) for name in saved["inputs"]]
-        return cls(one_of("layout", saved["layout"], LAYOUTS), label, id, order_by, split, inputs)
+        layout = one_of("layout", saved["layout"], LAYOUTS)
+        return cls(layout, label, id, order_by, split, inputs, group)
 
     def __str__(self) -> str:
         roles = {
@@ -48,6 +51,7 @@ class Plan:
             "The id is": self.id,
             "Steps are ordered by": self.order_by,
             "Training and test are set by": self.split,
+            "Sequences are grouped by": self.group,
         }
         sentences = [f"Read the table as {LAYOUTS[self.layout]} (layout={self.layout!r})."]
         sentences += [f"{role} column {name!r}." for role, name in roles.items() if name]

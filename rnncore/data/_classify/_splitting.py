@@ -1,103 +1,131 @@
-"""Dealing sequences into training, validation and test."""
+"""What a table says about its split: the column of parts, and the column of subjects."""
 
-import re
-import unicodedata
-from collections import Counter
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from ...devices import Array
 from ...errors import DataError
-from .._words import counted, listed
+from ..splitting import LEAKED, TEST, TRAINING, VALIDATION, Split, Ties, deal, numbered, version2
 from ._examples import Examples
+from ._fields import JOINED, Field, Fields
+from ._long import ID_NAME
+from ._plan import Plan
 
-MAX_CLASSES = 200
-TRAINING, VALIDATION, TEST = range(3)
 PART_NAMES = {
     **dict.fromkeys(("train", "training"), TRAINING),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
-_HELD_OUT = 0.15  # for validation, and again for test
-_FEWEST_SEQUENCES = 10
+_SUBJECT_NAME = (
+    r"(id_?)?(subj(ect)?|participant|patient|user|person|volunteer|individual|speaker|signer|"
+    r"writer|author|animal|mouse|rat|monkey|proband|sujeto?|paciente|groups?)"
+    r"(_?(id|no|nr|num|number|name|index|code))?"
+)
 
 
-def find_classes(labels: list[str], column: str | None, notes: list[str]) -> list[str]:
-    counts = Counter(labels)
-    if len(counts) == 1:
-        raise DataError(
-            f"Every sequence has the label {listed(counts)} in column {column!r}, and "
-            "classifying needs two or more classes."
-        )
-    if len(labels) < _FEWEST_SEQUENCES:
-        raise DataError(
-            f"There are only {len(labels)} labelled sequences, and training, validation and test "
-            f"need {_FEWEST_SEQUENCES} or more."
-        )
-    if len(counts) > min(len(labels) / 2, MAX_CLASSES):
-        raise DataError(
-            f"Column {column!r} has {len(counts):,} different values for {len(labels):,} "
-            f"sequences, such as {listed(list(counts)[:3])}. A label has up to {MAX_CLASSES} "
-            "classes, each with several examples. If this is an id or a quantity, pass label= "
-            "another column."
-        )
-    plain = {
-        label: unicodedata.normalize("NFKC", label).casefold().strip(".! ") for label in counts
-    }
-    spellings = Counter(plain.values())
-    if alike := sorted(label for label in counts if spellings[plain[label]] > 1):
-        notes.append(f"The labels {listed(alike)} look alike, but are separate classes.")
-    return sorted(counts, key=lambda label: (_natural(label), label))
+def with_group(
+    plan: Plan, fields: Fields, group: str | Literal[False] | None, inputs_were_given: bool
+) -> Plan:
+    """The plan with its group column, which is guessed if it is None."""
+    if group is None:
+        group = _guess_group(plan, fields)
+    elif group is not False:
+        fields.named(group, "group")
+        if group == plan.label:
+            raise DataError(f"Column {group!r} is the label, so it cannot be the group as well.")
+    others = [name for name in plan.inputs if name != group]
+    inputs = others if others and not inputs_were_given else plan.inputs
+    return replace(plan, group=group or None, inputs=inputs)
 
 
-def _natural(label: str) -> list[Any]:
-    """Puts "class 2" before "class 10"."""
-    return [int(piece) if k % 2 else piece for k, piece in enumerate(re.split(r"(\d{1,9})", label))]
+def _guess_group(plan: Plan, fields: Fields) -> str | None:
+    """A subject by its name; else an id that repeats with one label; else a compound id's start."""
+    label, ids = fields[plan.label or ""], fields.named(plan.id, "id") if plan.id else None
+    steps = plan.inputs if plan.layout != "rows" else []
+    repeating = [
+        field
+        for name, field in fields.items()
+        if name not in (plan.label, plan.split, plan.order_by, *steps)
+        if name in (plan.id or "").split(JOINED) or field.is_called(f"{_SUBJECT_NAME}|{ID_NAME}")
+        if field.is_discrete
+        and 1 < field.count < (field.filled.sum() if ids is None else ids.count)
+        if plan.layout != "long" or (ids is not None and field.is_constant_in(ids))
+    ]
+    # A few groups are treatments or classes, not subjects.
+    subjects = [
+        field
+        for field in repeating
+        if field.is_called(_SUBJECT_NAME)
+        if not (field.is_called("groups?") and field.count <= max(label.count, 5))
+    ]
+    labelled = [f for f in repeating if f.count > label.count and label.is_constant_in(f)]
+    first = [field for field in repeating if (plan.id or "").startswith(field.name + JOINED)]
+    found = subjects or labelled or [field for field in first if not _are_one(field, label)]
+    return min(found, key=lambda field: field.count).name if found else None
 
 
-def split(examples: Examples, classes: Array, notes: list[str]) -> tuple[Array, Array, Array]:
-    """The numbers of the training, validation and test sequences, each list shuffled.
+def _are_one(field: Field, label: Field) -> bool:
+    return field.count == label.count and label.is_constant_in(field)
 
-    It depends on the labels, the order and which sequences are identical, never on their values.
-    """
-    seen: dict[Any, int] = {}
-    contents = (s if isinstance(s, str) else (s + 0.0).tobytes() for s in examples.sequences)
-    originals = np.array([seen.setdefault(content, k) for k, content in enumerate(contents)])
-    if any(examples.parts):
-        parts = _given_parts(examples)
-        if VALIDATION not in parts:
-            _deal(parts, originals, classes, [VALIDATION])
+
+def find_ties(examples: Examples, classes: Array) -> Ties:
+    sequences, is_text = examples.sequences, isinstance(examples.sequences[0], str)
+    if is_text:
+        values = np.frombuffer("".join(sequences).encode("utf-32-le", "surrogatepass"), "<u4")
     else:
-        parts = np.full(len(classes), TRAINING)
-        _deal(parts, originals, classes, [VALIDATION, TEST])
-
-    # A copy is no fresh evidence, be it of a training sequence or of another held-out one.
-    earliest = np.full(len(parts), TEST)
-    np.minimum.at(earliest, originals, parts)
-    cases = np.stack([originals, classes, parts], axis=1)
-    is_fresh = np.zeros(len(parts), bool)
-    is_fresh[np.unique(cases, axis=0, return_index=True)[1]] = True
-    used = (parts == TRAINING) | (is_fresh & (parts == earliest[originals]))
-    if copies := len(parts) - len(seen):
-        notes.append(
-            f"Found {counted(copies, 'sequence')} identical to an earlier one. None is both "
-            f"trained on and scored, and none is scored twice, which leaves out {(~used).sum():,}."
-        )
-    if disputed := len(set(originals[classes != classes[originals]].tolist())):
-        notes.append(f"Copies of {counted(disputed, 'sequence')} have different labels.")
-    chosen = [np.flatnonzero(used & (parts == part)) for part in (TRAINING, VALIDATION, TEST)]
-    if len(set(classes[chosen[TRAINING]].tolist())) < 2 or min(map(len, chosen)) < 2:
-        raise DataError(
-            f"There are too few examples: the {len(seen):,} different sequences give "
-            "{:,} for training, {:,} for validation and {:,} for test. ".format(*map(len, chosen))
-            + "At least two classes need three or more different sequences each."
-        )
-    training, validation, test = (np.random.default_rng(0).permutation(part) for part in chosen)
-    return training, validation, test
+        values = np.concatenate(sequences)
+    named = numbered(name or k for k, name in enumerate(examples.groups))
+    lengths = np.array([len(sequence) for sequence in sequences])
+    return Ties(values.reshape(len(values), -1), lengths, classes, named, is_text)
 
 
-def _given_parts(examples: Examples) -> Array:
+def choose_split(examples: Examples, ties: Ties) -> Split:
+    classes = ties.answers
+    parts = training, *_ = deal(ties, classes, _given_parts(examples))
+    if len(np.unique(classes[training])) >= 2 and min(map(len, parts)) >= 2:
+        split = Split.of(ties, parts)
+        if min(map(len, split.parts)) >= 2 and not ties.are_copies(training, split.test).any():
+            return split
+    raise DataError(
+        f"There are too few examples: the {ties.distinct:,} different sequences give "
+        "{:,} for training, {:,} for validation and {:,} for test. ".format(*map(len, parts))
+        + "At least two classes need three or more different sequences each."
+    )
+
+
+def groups_of_version_2(examples: Examples, plan: Plan) -> tuple[Examples, Plan]:
+    """Such a file names no group, but a compound id still holds its subject."""
+    names = (plan.id or "").split(JOINED)
+    cells = [name.split(JOINED) for name in examples.ids]
+    if len(names) < 2 or any(len(row) != len(names) for row in cells):
+        return examples, plan
+    columns = dict(zip(names, zip(*cells, strict=True), strict=True))
+    columns[plan.label or ""] = tuple(examples.labels)
+    fields = Fields({name: Field(name, np.array(c, object)) for name, c in columns.items()})
+    if (group := _guess_group(plan, fields)) is None:
+        return examples, plan
+    return replace(examples, groups=list(columns[group])), replace(plan, group=group)
+
+
+def split_of_version_2(examples: Examples, ties: Ties, plan: Plan, columns: list[str]) -> Split:
+    parts = version2.split_of_table(ties.original, ties.answers, _given_parts(examples))
+    split = Split.fixed(ties, parts)
+    unread = Fields({name: Field(name, np.empty(0)) for name in columns}).without(
+        plan.label, plan.id, *(plan.inputs if plan.layout != "rows" else ())
+    )
+    subjects = [field.name for field in unread if field.is_called(_SUBJECT_NAME)]
+    if subjects and not plan.split:
+        note = f"The split ignored column {subjects[0]!r}, so a verdict cannot trust the test."
+        return replace(split, cases=np.full_like(split.cases, LEAKED), notes=[*split.notes, note])
+    today = Split.of(ties, deal(ties, ties.answers, _given_parts(examples)))
+    return today if today.has_parts(parts) else split
+
+
+def _given_parts(examples: Examples) -> Array | None:
+    if not any(examples.parts):
+        return None
     for name, part in zip(examples.ids, examples.parts, strict=True):
         if part.lower() not in PART_NAMES:
             raise DataError(
@@ -108,17 +136,3 @@ def _given_parts(examples: Examples) -> Array:
     if TEST not in parts:  # then the only held-out part must stay clear of choosing weights
         parts[parts == VALIDATION] = TEST
     return parts
-
-
-def _deal(parts: Array, originals: Array, classes: Array, into: list[int]) -> None:
-    """Move a share of each class out of training, identical sequences together."""
-    rows = np.flatnonzero(parts == TRAINING)
-    _, firsts, groups = np.unique(originals[rows], return_index=True, return_inverse=True)
-    dealt = np.full(len(firsts), TRAINING)
-    for k in np.unique(classes[rows]):
-        members = np.flatnonzero(classes[rows[firsts]] == k)
-        members = np.random.default_rng(0).permutation(members[np.argsort(firsts[members])])
-        if len(members) > len(into):
-            share = max(round(_HELD_OUT * len(members)), 1)
-            dealt[members[: share * len(into)]] = np.repeat(into, share)
-    parts[rows] = dealt[groups]

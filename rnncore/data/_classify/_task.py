@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import nn
 from ..._checks import whole_number
@@ -18,15 +19,18 @@ from .._tables._read import Source
 from .._task import Batch, Signals, Task, by_channel, one_hot
 from .._text._variables import text_variables
 from .._words import listed
+from ..scaling import Scaling
+from ..splitting import Split
 from ._examples import Examples, find_examples, leave_out
 from ._fields import Fields
 from ._guessing import make_plan
 from ._inputs import Characters, Measurements
+from ._labels import find_classes
 from ._new_file import read_new
 from ._origin import MAX_LENGTH, Origin
 from ._plan import LAYOUTS, Plan
 from ._rivals import Discriminant, NaiveBayes
-from ._splitting import find_classes, split
+from ._splitting import choose_split, find_ties, groups_of_version_2, split_of_version_2, with_group
 from ._votes import classes_of, pooled, vote_weights
 
 _USUAL_LENGTH = {"long": 500, "rows": 500, "text": 200}
@@ -46,6 +50,7 @@ class Classify(Task):
     order_by  the column that orders a long table's steps; False for the table's order
     inputs    the columns with the values or the text
     split     a column that says "train", "validation" or "test"; False to split 70 : 15 : 15
+    group     a column such as the subject, whose sequences stay on one side; False for none
     length    the most steps kept of each sequence: by default 500, or 200 characters
 
     The network votes with logits at every step, and its answer is their mean. So a backward
@@ -68,6 +73,7 @@ class Classify(Task):
         order_by: str | Literal[False] | None = None,
         inputs: str | Sequence[str] | None = None,
         split: str | Literal[False] | None = None,
+        group: str | Literal[False] | None = None,
         length: int | None = None,
     ) -> None:
         table = table if isinstance(table, Table) else read_table(table, time=False)
@@ -78,15 +84,24 @@ class Classify(Task):
         plan, fields = make_plan(
             Fields.of(table), given | {"inputs": inputs, "split": split}, notes
         )
+        plan = with_group(plan, fields, group, inputs_were_given=bool(inputs))
         length = _USUAL_LENGTH[plan.layout] if length is None else length
         length = whole_number("length", length, 1, MAX_LENGTH)
         examples = find_examples(fields, plan, length, table.options.get("dayfirst"), notes)
         unlabelled = np.array([not label for label in examples.labels])
         examples = leave_out(examples, unlabelled, "with no label", notes)
         notes = [*table.notes, str(plan), *notes]
-        self._set_up(examples, plan, Origin(table.source, table.options, [*fields], length, notes))
+        self._read(examples, plan, Origin(table.source, table.options, [*fields], length, notes))
+        self._use(choose_split(examples, find_ties(examples, self._classes)))
 
-    def _set_up(self, examples: Examples, plan: Plan, origin: Origin) -> None:
+    def with_split(self, training: ArrayLike, validation: ArrayLike, test: ArrayLike) -> Self:
+        """The same task, with exactly the sequences of these numbers, from 0, in each part."""
+        task = self._unsplit(self._examples, self._plan, self._origin)
+        ties = find_ties(self._examples, self._classes)
+        task._use(Split.fixed(ties, [training, validation, test]))
+        return task
+
+    def _read(self, examples: Examples, plan: Plan, origin: Origin) -> None:
         self._examples, self._plan, self._origin = examples, plan, origin
         self.title = origin.source or "Your labelled sequences"
         self.notes = notes = list(origin.notes)
@@ -94,17 +109,27 @@ class Classify(Task):
         numbers = {name: k for k, name in enumerate(self.output_names)}
         self._classes = np.array([numbers[label] for label in examples.labels])
         self._lengths = np.array([len(sequence) for sequence in examples.sequences])
-        self._training, validation, test = split(examples, self._classes, notes)
-        training = [examples.sequences[k] for k in self._training]
         self.symbolic, self.length = plan.layout == "text", int(self._lengths.max())
-        names = plan.inputs if plan.layout == "long" else ["value"]
-        self._inputs = Characters(training) if self.symbolic else Measurements(training, names)
+
+    @classmethod
+    def _unsplit(cls, examples: Examples, plan: Plan, origin: Origin) -> Self:
+        task = cls.__new__(cls)
+        task._read(examples, plan, origin)
+        return task
+
+    def _use(self, split: Split, scaling: Scaling | None = None) -> None:
+        self._split, (self._training, validation, test) = split, split.parts
+        training = [self._examples.sequences[k] for k in self._training]
+        names = self._plan.inputs if self._plan.layout == "long" else ["value"]
+        self._inputs = (
+            Characters(training) if self.symbolic else Measurements(training, names, scaling)
+        )
         self.input_names = self._inputs.names
         if isinstance(self._inputs, Measurements):
             self.input_scaling = self._inputs.scaling
         self._validation = validation[: self._fitting(self._lengths[validation], 512, 8)]
         self._test = test[: self._fitting(self._lengths[test], 8192)]
-        notes += self._summary(len(validation), len(test))
+        self.notes = [*self.notes, *split.notes, *self._summary(len(validation), len(test))]
 
     @property
     def understood(self) -> dict[str, Any]:
@@ -115,7 +140,7 @@ class Classify(Task):
     @property
     def choices(self) -> dict[str, list[str]]:
         """What each option but `length` could be for this table."""
-        options = ("label", "id", "order_by", "inputs", "split")
+        options = ("label", "id", "order_by", "inputs", "split", "group")
         return {"layout": list(LAYOUTS)} | {name: list(self._origin.columns) for name in options}
 
     def sample(self, size: int, rng: np.random.Generator) -> Batch:
@@ -169,6 +194,9 @@ class Classify(Task):
             return super().encode(symbols)
         return self._inputs.alphabet.encode("".join(symbols))
 
+    def case_groups(self) -> tuple[Array, bool]:
+        return self._split.cases[: len(self._test)], self._split.in_time
+
     def _case_errors(self, predictions: Array, batch: Batch) -> tuple[Array, int]:
         answers = pooled(predictions, batch.scored_steps).argmax(axis=-1)
         return (answers != classes_of(batch))[batch.scored_steps.any(axis=0)], 1
@@ -199,7 +227,7 @@ class Classify(Task):
     def _read_new(
         self, source: Table | Source, labelled: bool | None, notes: list[str]
     ) -> Examples:
-        return read_new(source, self._plan, self._origin, set(self.output_names), labelled, notes)
+        return read_new(source, self._plan, self._origin, self._examples, labelled, notes)
 
     def _summary(self, validation: int, test: int) -> list[str]:
         notes = [
@@ -223,20 +251,33 @@ class Classify(Task):
         return notes
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"plan": asdict(self._plan), "origin": asdict(self._origin)}, self._examples.pack()
+        split, arrays = self._split.pack()
+        arrays |= self.input_scaling.pack("input") if self.input_scaling else {}
+        description = {"plan": asdict(self._plan), "origin": asdict(self._origin), "split": split}
+        return description, arrays | self._examples.pack()
 
     @classmethod
     def _unpack(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         plan, origin = Plan.unpack(description["plan"]), Origin.unpack(description["origin"])
-        task = cls.__new__(cls)
-        task._set_up(Examples.unpack(arrays, plan, origin.length), plan, origin)
+        examples = Examples.unpack(arrays, plan, origin.length)
+        if "split" not in description:
+            examples, plan = groups_of_version_2(examples, plan)
+            task = cls._unsplit(examples, plan, origin)
+            ties = find_ties(examples, task._classes)
+            task._use(split_of_version_2(examples, ties, plan, origin.columns))
+            return task
+        task = cls._unsplit(examples, plan, origin)
+        channels = len(plan.inputs) if plan.layout == "long" else 1
+        split = Split.unpack(description["split"], arrays, len(examples.ids))
+        task._use(split, Scaling.unpack(arrays, "input", channels))
         return task
 
     def _as_python(self) -> str:
         if self.name != Classify.name:
-            return f"task = rc.data.get_task({self.name!r})"
+            return f"task = rc.data.get_task({self.name!r}){self._split.as_python()}"
         options = "".join(f", {name}={value!r}" for name, value in self.understood.items())
-        return f"{self._origin.as_python()}\ntask = rc.data.Classify(table{options})"
+        making = f"task = rc.data.Classify(table{options}){self._split.as_python()}"
+        return f"{self._origin.as_python()}\n{making}"
 
     def __repr__(self) -> str:
         return f"Classify({len(self._classes):,} sequences, {self.output_size} classes)"

@@ -1,7 +1,7 @@
 """A task made from users' own arrays.
 
-`_arrays` works out what their shapes and types mean, and `_task` splits them and holds the
-baselines. `_overlap` tells when a shuffle would leak.
+`_arrays` works out what their shapes and types mean, with `whole_numbers` for the doubtful case.
+`_task` splits and scales them, and holds the baselines.
 """
 
 from ._task import Sequences

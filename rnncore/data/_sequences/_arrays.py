@@ -5,11 +5,12 @@ from typing import Any, get_args
 import numpy as np
 
 from ..._checks import flag, one_of
-from ..._warning import warn
-from ...devices import Array
+from ...devices import Array, to_numpy
 from ...errors import DataError
 from .._dataset import Dataset
 from .._task import Batch, Objective, one_hot
+from ..scaling import LARGEST
+from .whole_numbers import Look, look_of, settle
 
 MAX_CLASSES = 1000
 
@@ -18,13 +19,13 @@ class Arrays:
     """A dataset as inputs and targets, by the rules that `Sequences` describes."""
 
     def __init__(
-        self, dataset: Dataset, objective: Objective | None, every_step: bool | None
+        self,
+        dataset: Dataset,
+        objective: Objective | None,
+        every_step: bool | None,
+        symbols: bool | None,
     ) -> None:
-        self.dataset = dataset
-        x, count = dataset.inputs, len(dataset)
-        self.symbolic = x.ndim == 2 and x.dtype.kind in "iu"
-        self._x = x if self.symbolic or x.ndim == 3 else x[..., None]
-        self._lengths = np.full(count, x.shape[1]) if dataset.lengths is None else dataset.lengths
+        self.dataset, self._x, self._lengths = dataset, dataset.inputs, lengths_of(dataset)
         self.predicts_next = dataset.targets is None
         if dataset.targets is None:
             self._x, self._y, self._lengths = self._x[:, :-1], self._x[:, 1:], self._lengths - 1
@@ -32,11 +33,40 @@ class Arrays:
             self._y = dataset.targets
         self.length = self._x.shape[1]
         self._require_usable_inputs()
-        self.objective = _checked_objective(objective, self._y)
         fits_steps = self._y.ndim == 3 or self._y.shape == self._x.shape[:2]
         self.every_step = fits_steps if every_step is None else flag("every_step", every_step)
+        self._require_fitting_targets()
+        self.symbolic, self.objective = self._meaning(
+            None if symbols is None else flag("symbols", symbols),
+            None if objective is None else one_of("objective", objective, get_args(Objective)),
+        )
+        if not self.symbolic and self._x.ndim == 2:
+            self._x = self._x[..., None]
         self._name_channels()
         self._require_usable_targets()
+
+    @property
+    def could_be_symbols(self) -> bool:
+        return self.dataset.inputs.ndim == 2 and self.dataset.inputs.dtype.kind in "iu"
+
+    @property
+    def notes(self) -> list[str]:
+        counts = {
+            "inputs": self.could_be_symbols and not self.symbolic,
+            "targets": self._y.dtype.kind in "iu" and self.objective == "mse",
+        }
+        names = " and ".join(name for name, applies in counts.items() if applies)
+        return [f"The {names} are whole numbers, read as quantities."] if names else []
+
+    def inputs_of(self, chosen: Array) -> Array:
+        """[steps, inputs] of these sequences, without padding."""
+        return self._x[chosen][np.arange(self.length) < self._lengths[chosen, None]]
+
+    def targets_of(self, chosen: Array) -> Array:
+        """[targets, outputs] of these sequences, without padding."""
+        y = self._y[chosen]
+        y = y[np.arange(self.length) < self._lengths[chosen, None]] if self.every_step else y
+        return y.reshape(len(y), -1)
 
     def batch(self, chosen: Array) -> Batch:
         lengths, steps = self._lengths[chosen], np.arange(self.length)[:, None]
@@ -66,7 +96,7 @@ class Arrays:
         if self.symbolic and not np.isin(x, np.arange(size)).all():
             raise DataError(f"expected symbols from 0 to {size - 1}, as in training")
         x = one_hot(x, size) if self.symbolic else x.reshape(*x.shape[:2], -1)
-        return x.swapaxes(0, 1), dataset.lengths if lengths is None else np.asarray(lengths)
+        return x.swapaxes(0, 1), dataset.lengths if lengths is None else to_numpy(lengths)
 
     def as_targets(self, predictions: Array, lengths: Array | None) -> Array:
         """Predictions laid out like the dataset's targets. Classes add an axis of logits."""
@@ -76,14 +106,32 @@ class Arrays:
         has_last_axis = self.objective == "cross_entropy" or self._y.ndim == y.ndim
         return y if has_last_axis else y[..., 0]
 
+    def _meaning(self, symbols: bool | None, objective: Objective | None) -> tuple[bool, Objective]:
+        """Whether the inputs are symbols, and the objective, where the user has not said."""
+        x, y = self.dataset.inputs, self._y
+        if symbols and x.ndim != 2:
+            raise DataError(f"expected symbols of shape (sequences, steps), got {x.shape}")
+        if symbols is None and self.could_be_symbols and self.predicts_next and objective:
+            symbols = objective != "mse"
+        inputs: Look = "names" if symbols else "quantities"
+        if symbols is None and self.could_be_symbols:
+            inputs = look_of(x, lengths_of(self.dataset))
+        if objective is None and y.dtype == bool:
+            objective = "binary_cross_entropy"
+        if objective:
+            targets: Look = "quantities" if objective == "mse" else "names"
+        elif self.predicts_next and (symbols or self.could_be_symbols):
+            targets = "quantities" if inputs == "quantities" else "names"
+        elif y.dtype.kind in "iu":
+            targets = look_of(y, self._lengths if self.every_step else None)
+        else:
+            targets = "quantities"
+        symbolic, classes = settle(inputs, targets, share_alphabet=bool(y.max() <= x.max()))
+        return symbolic, objective or ("cross_entropy" if classes else "mse")
+
     def _name_channels(self) -> None:
-        y, per_example = self._y, 2 if self.every_step else 1
-        if y.ndim > per_example + 1 or (self.every_step and y.shape[1:2] != (self.length,)):
-            raise DataError(
-                f"expected targets for every step, of shape {self._x.shape[:2]} + (outputs,), or "
-                f"for each sequence, of shape ({len(y)},) or ({len(y)}, outputs), got {y.shape}"
-            )
-        outputs = int(np.prod(y.shape[per_example:]))
+        y = self._y
+        outputs = int(np.prod(y.shape[2 if self.every_step else 1 :]))
         if self.symbolic:
             self.input_names = _class_names("symbols", self.dataset.inputs)
         else:
@@ -107,20 +155,27 @@ class Arrays:
             sequence, step = np.argwhere(~np.isfinite(self._x))[0][:2]
             raise DataError(f"The input at step {step} of sequence {sequence} is NaN or infinite.")
 
+    def _require_fitting_targets(self) -> None:
+        y, per_example = self._y, 2 if self.every_step else 1
+        if y.ndim > per_example + 1 or (self.every_step and y.shape[1:2] != (self.length,)):
+            raise DataError(
+                f"expected targets for every step, of shape {self._x.shape[:2]} + (outputs,), or "
+                f"for each sequence, of shape ({len(y)},) or ({len(y)}, outputs), got {y.shape}"
+            )
+
     def _require_usable_targets(self) -> None:
         if np.isinf(self._y).any():
             raise DataError("A target is infinite. Use NaN for one that should not be scored.")
         known = self._y[~np.isnan(self._y)]
+        if max(float(np.abs(a).max(initial=0)) for a in (self._x, known)) > LARGEST:
+            raise DataError(f"An input or a target is larger than {LARGEST:g}.")
         if self.objective == "binary_cross_entropy" and ((known < 0) | (known > 1)).any():
             raise DataError("Targets for binary cross-entropy must lie between 0 and 1.")
 
 
-def _checked_objective(objective: Objective | None, targets: Array) -> Objective:
-    if objective is not None:
-        return one_of("objective", objective, get_args(Objective))
-    if targets.dtype == bool:
-        return "binary_cross_entropy"
-    return "cross_entropy" if targets.dtype.kind in "iu" else "mse"
+def lengths_of(dataset: Dataset) -> Array:
+    count, steps = dataset.inputs.shape[:2]
+    return np.full(count, steps) if dataset.lengths is None else dataset.lengths
 
 
 def _class_names(what: str, numbers: Array) -> list[str]:
@@ -129,12 +184,7 @@ def _class_names(what: str, numbers: Array) -> list[str]:
         raise DataError(f"The {what} must be whole numbers.")
     if numbers.min() < 0 or numbers.max() >= MAX_CLASSES:
         raise DataError(
-            f"Whole numbers are read as {what}, which run from 0 to {MAX_CLASSES - 1}, but these "
-            f"run from {numbers.min():,} to {numbers.max():,}. Convert quantities to floats."
-        )
-    if numbers.max() >= 20 + 3 * len(np.unique(numbers)):
-        warn(
-            f"Whole numbers are read as {what}, but most of those from 0 to {numbers.max():,} "
-            "never occur. If they are quantities, convert them to floats."
+            f"The {what} must run from 0 to {MAX_CLASSES - 1} at most, but these run from "
+            f"{numbers.min():,} to {numbers.max():,}. Convert quantities to floats."
         )
     return [str(k) for k in range(max(int(numbers.max()) + 1, 2))]

@@ -1,0 +1,81 @@
+"""Whether whole numbers name things (symbols, classes) or count them (quantities)."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ...devices import Array
+from ...errors import AmbiguousData
+
+Look: TypeAlias = Literal["names", "quantities", "even", "unclear"]
+
+_FEW = 32  # digits or letters. So few do no harm as classes, even if they are counts
+_MOST_SEEN = 2**18
+
+
+def settle(inputs: Look, targets: Look, share_alphabet: bool) -> tuple[bool, bool]:
+    """Whether the inputs are symbols, and whether the targets are classes; or else a question.
+
+    Numbers that are all equally common are how generated symbols look, but so may counts. They
+    are symbols where the other array bears that out.
+    """
+    if targets == "even" and share_alphabet and inputs in ("names", "even"):
+        targets = "names"
+    if targets in ("even", "unclear"):
+        question = "Are the targets classes or quantities?"
+        raise AmbiguousData(
+            f"{question} They are whole numbers that could be either. Convert quantities to "
+            "floats, or pass objective='cross_entropy' (classes) or 'mse' to rc.data.Sequences.",
+            "objective",
+            question,
+            {"Classes": "cross_entropy", "Quantities": "mse"},
+        )
+    if inputs == "unclear" or (inputs == "even" and targets == "quantities"):
+        question = "Are the inputs symbols or quantities?"
+        raise AmbiguousData(
+            f"{question} They are whole numbers that could be either. Convert quantities to "
+            "floats, or pass symbols=True or False to rc.data.Sequences.",
+            "symbols",
+            question,
+            {"Symbols": True, "Quantities": False},
+        )
+    return inputs != "quantities", targets == "names"
+
+
+def look_of(numbers: Array, lengths: Array | None) -> Look:
+    """Sequences are on the first axis of `numbers`. With `lengths`, steps are on the second."""
+    if numbers.min() >= 0 and numbers.max() < _FEW:
+        return "names"
+    numbers = numbers if lengths is None else numbers[:, :1000]
+    numbers = numbers[: _MOST_SEEN // numbers[0].size + 1].astype(float)
+    if lengths is not None:
+        is_real = np.arange(numbers.shape[1]) < lengths[: len(numbers), None]
+        changes, numbers = np.diff(numbers, axis=1)[is_real[:, 1:]], numbers[is_real]
+        if _move_gradually(changes[changes != 0], numbers.ravel()):
+            return "quantities"
+    kinds, counts = np.unique(numbers, return_counts=True)
+    if len(kinds) < _FEW / 2:  # such as the labels -1 and 1, or 100 and 200
+        return "unclear"
+    if kinds[0] < 0 or 2 * len(kinds) > numbers.size:  # a class has several examples
+        return "quantities"
+    if _are_ragged(counts):
+        return "names"
+    eighths = np.array([part.mean() for part in np.array_split(counts, 8)])
+    if eighths.max() > 2 * max(eighths[0], eighths[-1]):  # a bell
+        return "quantities"
+    is_even = kinds[0] <= 1 and len(kinds) > 0.9 * kinds[-1] and eighths.max() < 2 * eighths.min()
+    return "even" if is_even else "unclear"
+
+
+def _move_gradually(changes: Array, numbers: Array) -> bool:
+    """Whether they go up and down, in steps that are small beside their spread."""
+    if not (len(changes) and 0.1 < np.mean(changes > 0) < 0.9):
+        return False
+    gaps = np.abs(numbers - np.random.default_rng(0).permutation(numbers))
+    return bool(np.abs(changes).mean() < 0.6 * gaps[gaps > 0].mean())
+
+
+def _are_ragged(counts: Array) -> bool:
+    """Whether neighbouring numbers differ in frequency far beyond chance, as letters do."""
+    roots = np.sqrt(counts)  # whose noise is about a half, whatever the count
+    return bool(np.median(np.abs(np.diff(roots, 2))) > max(2.5, 0.3 * np.median(roots)))
