@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+CUDA_PACKAGES = ("cupy-cuda12x", "cupy-cuda13x", "nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
 
 
 def main(arguments: "list[str]") -> int:  # quoted, so that an old Python reaches the message below
@@ -29,34 +30,63 @@ def main(arguments: "list[str]") -> int:  # quoted, so that an old Python reache
     if command == "test":
         install("test")
         return run("pytest", "--numprocesses=auto", "--maxprocesses=4", *rest, folder=ROOT)
-    if command == "notebooks":
-        install("notebooks")
-        if extra := cuda_extra():
-            install(extra, needed=False)
-        return run("rnncore", *arguments)
-    install("test")
-    if extra := cuda_extra():
-        install(extra, needed=False)
+    install("notebooks" if command == "notebooks" else "test")
+    install_gpu_support()
     return run("rnncore", *arguments)
 
 
-def install(extra: str, needed: bool = True) -> None:
-    """Install once for each version of pyproject.toml, so that later starts work offline."""
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
-    receipt = ENVIRONMENT / f"installed-{extra}.txt"
+def install(extra: str) -> None:
     if not (PYTHON.exists() and (ENVIRONMENT / "pyvenv.cfg").exists()):
         create_environment()
-    if receipt.exists() and receipt.read_text("utf-8") == wanted:
-        return
-    what = "RNN Lab" if needed else f"GPU support ({extra}, a large download)"
-    say(f"Installing {what} into {ENVIRONMENT}. This happens once and takes a few minutes.")
-    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if subprocess.call([*pip, "--editable", f".[{extra}]"], cwd=ROOT, stdout=sys.stderr) == 0:
-        receipt.write_text(wanted, "utf-8")
-    elif needed:
+    if not is_current(receipt_for(extra)) and not try_to_install(extra, "RNN Lab"):
         sys.exit("The installation failed; the reason is above. Fix it and run this again.")
-    else:
-        say("Going on without GPU support. Set RNNCORE_NO_GPU=1 to stop trying to install it.")
+
+
+def install_gpu_support() -> None:
+    """Optional, and a large download. So after a failure, later starts go on without it."""
+    extras = cuda_extras()
+    if not extras:
+        return
+    extra = next((extra for extra in extras if receipt_for(extra).exists()), extras[0])
+    failure = ENVIRONMENT / f"failed-{extra}.txt"
+    if is_current(receipt_for(extra)):
+        return
+    if not is_current(failure):
+        # The builds for different versions of CUDA write the same files.
+        for unfit in set(ENVIRONMENT.glob("installed-cuda*.txt")) - {receipt_for(extra)}:
+            pip("uninstall", "--yes", *CUDA_PACKAGES)
+            unfit.unlink()
+        if try_to_install(extra, f"GPU support ({extra}, a large download)"):
+            return
+        failure.write_text(edition(), "utf-8")
+    say(f"GPU support could not be installed, so this runs on the CPU. To retry, delete {failure}")
+
+
+def try_to_install(extra: str, what: str) -> bool:
+    say(f"Installing {what} into {ENVIRONMENT}. This happens once and takes a few minutes.")
+    # An older release with a wheel beats a newer one to compile, as llvmlite's is on Intel Macs.
+    succeeded = pip("install", "--prefer-binary", "--editable", f".[{extra}]")
+    if succeeded:
+        receipt_for(extra).write_text(edition(), "utf-8")
+    return succeeded
+
+
+def pip(*arguments: str) -> bool:
+    command = [str(PYTHON), "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments]
+    return subprocess.call(command, cwd=ROOT, stdout=sys.stderr) == 0
+
+
+def receipt_for(extra: str) -> Path:
+    return ENVIRONMENT / f"installed-{extra}.txt"
+
+
+def is_current(receipt: Path) -> bool:
+    return receipt.exists() and receipt.read_text("utf-8") == edition()
+
+
+def edition() -> str:
+    """Pip runs once for each version of pyproject.toml, so that later starts work offline."""
+    return hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
 
 
 def create_environment() -> None:
@@ -70,21 +100,27 @@ def create_environment() -> None:
         )
 
 
-def cuda_extra() -> "str | None":
-    """The extra that fits this machine's NVIDIA driver, if it has one."""
-    program = shutil.which("nvidia-smi")
-    if not program or os.environ.get("RNNCORE_NO_GPU"):
-        return None
-    # CuPy's builds overwrite each other, and a newer driver still runs the one installed.
-    installed = next(ENVIRONMENT.glob("installed-cuda*.txt"), None)
-    if installed:
-        return installed.stem.removeprefix("installed-")
+def cuda_extras() -> "list[str]":
+    """The extras that this machine's NVIDIA driver and cards can run, the best first."""
+    if os.environ.get("RNNCORE_NO_GPU"):
+        return []
+    driver = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+)", nvidia_smi())
+    if not driver or int(driver[1]) < 12:
+        return []
+    cards = re.findall(r"\d+\.\d+", nvidia_smi("--query-gpu=compute_cap", "--format=csv,noheader"))
+    # CUDA 13 and cuDNN 9.11 dropped these cards, though their driver may still say CUDA 13.
+    if any(float(capability) < 7.5 for capability in cards):
+        return ["cuda12-legacy"]
+    return ["cuda13", "cuda12"] if int(driver[1]) >= 13 else ["cuda12"]
+
+
+def nvidia_smi(*arguments: str) -> str:
+    """What it prints, or nothing on a machine without a working driver."""
     try:
-        report = subprocess.run([program], capture_output=True, timeout=20).stdout
+        report = subprocess.run(["nvidia-smi", *arguments], capture_output=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return None
-    found = re.search(rb"CUDA (?:UMD )?Version\s*:\s*(\d+)", report)
-    return f"cuda{min(int(found[1]), 13)}" if found and int(found[1]) >= 12 else None
+        return ""
+    return report.decode("ascii", "ignore")
 
 
 def run(module: str, *arguments: str, folder: "Path | None" = None) -> int:

@@ -22,9 +22,9 @@ Array: TypeAlias = NDArray[Any]
 Device: TypeAlias = Literal["cpu", "cuda"]
 DEVICES = ("cpu", "cuda")
 
-_INSTALL = (
-    'Run `pip install "cupy-cuda13x[ctk]"`, or `pip install "cupy-cuda12x[ctk]"` if nvidia-smi '
-    "shows CUDA 12."
+HOW_TO_INSTALL = (
+    'In the project\'s folder, run `pip install ".[cuda13]"`. Use cuda12 if nvidia-smi shows CUDA '
+    "12, and cuda12-legacy for a card below compute capability 7.5."
 )
 _STUB_DRIVER, _OLD_OR_NO_DRIVER, _NO_CARD = 34, 35, 100  # values of cudaError_t
 
@@ -75,8 +75,8 @@ def why_no_gpu() -> str | None:
         module = importlib.import_module("cupy")
     except Exception as error:  # a broken installation raises more than ImportError
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
-            return f"CuPy is not installed. It needs an NVIDIA card and driver. {_INSTALL}"
-        return f"CuPy failed to load ({_summary(error)}). {_INSTALL}"
+            return f"CuPy is not installed. It needs an NVIDIA card and driver. {HOW_TO_INSTALL}"
+        return f"CuPy failed to load ({_summary(error)}). {HOW_TO_INSTALL}"
     return _why_no_card(module.cuda.runtime) or _why_no_libraries(module)
 
 
@@ -101,7 +101,7 @@ def _why_no_card(runtime: Any) -> str | None:
         if error.status == _OLD_OR_NO_DRIVER and (driver := runtime.driverGetVersion()):
             return (
                 f"The NVIDIA driver runs CUDA up to {_version(driver)}, too old for this CuPy. "
-                f"Update the driver, or uninstall CuPy and install the one that fits. {_INSTALL}"
+                f"Update the driver, or uninstall CuPy and install one that fits. {HOW_TO_INSTALL}"
             )
         if error.status in (_STUB_DRIVER, _OLD_OR_NO_DRIVER):
             return (
@@ -124,7 +124,7 @@ def _why_no_libraries(module: Any) -> str | None:
     except Exception as error:
         return (
             f"CuPy sees a card but cannot compute on it ({_summary(error)}). Either its memory is "
-            f"full or CUDA's libraries are missing. {_INSTALL}"
+            f"full or CUDA's libraries are missing. {HOW_TO_INSTALL}"
         )
     return None
 

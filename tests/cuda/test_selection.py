@@ -137,7 +137,7 @@ def broken_cupy(status=None, driver=0):
         (broken_cupy(35, driver=12040), r"up to 12\.4, too old"),
         (broken_cupy(100, driver=13000), "sees no card"),
         (broken_cupy(999, driver=13000), "status 999.*nvidia-smi"),
-        (broken_cupy(), r"libnvrtc.*\[ctk\]"),
+        (broken_cupy(), r"libnvrtc.*pip install \"\.\[cuda13\]"),
     ],
 )
 def test_a_missing_gpu_is_explained(module, message):
