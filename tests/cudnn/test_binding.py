@@ -1,6 +1,8 @@
 """The ctypes declarations, and finding the library or saying why not."""
 
 import ctypes
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +13,7 @@ import pytest
 import rnncore as rc
 from rnncore import devices
 from rnncore.backends import _cudnn
-from rnncore.backends._cudnn import api, library, support
+from rnncore.backends._cudnn import api, library, support, trial
 
 from . import headers
 from .headers import needs_wheel
@@ -61,12 +63,41 @@ def test_a_missing_library_comes_with_the_remedy(monkeypatch, tmp_path):
     monkeypatch.setattr(devices, "why_no_gpu", lambda: None)
     monkeypatch.setattr(library, "_candidates", lambda: [str(tmp_path / "libcudnn.so.9")])
     monkeypatch.setattr(support, "functions", library.load.__wrapped__)
+    monkeypatch.setattr(support, "load", library.load.__wrapped__)
     monkeypatch.setattr(
         support, "_why_cudnn_cannot_start", support._why_cudnn_cannot_start.__wrapped__
     )
     assert "could not be loaded" in _cudnn.why_unavailable()
     with pytest.raises(rc.BackendUnavailable, match="pip install"):
         _cudnn.version()
+
+
+@needs_wheel
+@pytest.mark.parametrize(
+    ("kept", "expected"),
+    [
+        (["libcudnn.so.9"], "crashed in a trial run.*Cannot load symbol"),
+        (["libcudnn.so.9", "libcudnn_graph.so.9"], "may be incomplete.*AdvVersionCheck"),
+    ],
+)
+def test_an_incomplete_library_is_reported_and_kills_nothing(tmp_path, kept, expected):
+    (folder := tmp_path / "nvidia/cudnn/lib").mkdir(parents=True)
+    for name in kept:
+        shutil.copy(library.wheel_folder() / "lib" / name, folder)
+    (tmp_path / "cuda.py").touch()  # hides NVIDIA's finder, which would find the whole copy
+    code = (
+        "import sys; sys.path.insert(0, sys.argv[1])\n"
+        "from rnncore import devices; from rnncore.backends import _cudnn\n"
+        "devices.why_no_gpu = lambda: None; print(_cudnn.why_unavailable())"
+    )
+    command = [sys.executable, "-c", code, tmp_path]
+    reason = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
+    assert re.search(expected, reason)
+
+
+@needs_wheel
+def test_a_complete_library_survives_its_trial():
+    assert trial.crash_of(library.load()) is None
 
 
 @pytest.mark.parametrize(

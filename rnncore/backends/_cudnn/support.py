@@ -6,12 +6,10 @@ from typing import Any
 from ... import devices
 from ...errors import BackendUnavailable
 from .._contract import Cell, Request
-from .library import CudnnError, Resource, call, functions
+from . import trial
+from .library import CudnnError, Resource, call, functions, load
 
 MOST_STEPS = 65_535
-_INSTALL = (
-    'Run `pip install "rnncore[cuda13]"`, or "rnncore[cuda12]" if `nvidia-smi` shows CUDA 12.'
-)
 
 
 def why_unavailable() -> str | None:
@@ -49,21 +47,31 @@ def version() -> str:
     try:
         number = functions()["GetVersion"]()
     except OSError as error:
-        raise BackendUnavailable(f"cuDNN 9 could not be loaded ({error}). {_INSTALL}") from error
+        raise BackendUnavailable(_could_not_load(error)) from error
     return f"{number // 10_000}.{number // 100 % 100}.{number % 100}"
 
 
 @cache
 def _why_cudnn_cannot_start() -> str | None:
     try:
-        version()
-        Resource()
+        crash = trial.crash_of(load())
+    except OSError as error:
+        return _could_not_load(error)
+    if crash:
+        return (
+            f"cuDNN crashed in a trial run, so it is not used. Parts of it may be missing, or come "
+            f"from different versions. {devices.HOW_TO_INSTALL} ({crash})"
+        )
+    try:
         call("AdvVersionCheck")  # loads the part that holds the RNNs
+        Resource()
     except CudnnError as error:
         return (
-            f"cuDNN {version()} did not start; it may not match this GPU or its driver. "
-            f"{_INSTALL} ({error})"
+            f"cuDNN {version()} did not start; it may be incomplete, or not match this GPU or its "
+            f"driver. {devices.HOW_TO_INSTALL} ({error})"
         )
-    except BackendUnavailable as error:
-        return str(error)
     return None
+
+
+def _could_not_load(error: OSError) -> str:
+    return f"cuDNN 9 could not be loaded ({error}). {devices.HOW_TO_INSTALL}"

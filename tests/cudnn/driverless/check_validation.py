@@ -9,7 +9,7 @@ import pytest
 import rnncore as rc
 from rnncore import devices
 from rnncore.backends import _cudnn
-from rnncore.backends._cudnn import api, descriptors, library, stack, support, weights
+from rnncore.backends._cudnn import api, descriptors, library, stack, support, weights, trial
 
 from .. import headers
 from ..problems import CELLS, TOLERANCE, option_grid, problem
@@ -134,3 +134,9 @@ def test_a_library_that_cannot_start_is_explained(cudnn):
     reason = support._why_cudnn_cannot_start.__wrapped__()
     assert "did not start" in reason
     assert "pip install" in reason
+
+
+def test_the_trial_run_makes_all_three_calls(validator):
+    trial.run_smallest_layer()
+    called = {name for name, _ in validator.validated}
+    assert called >= {"RNNForward", "RNNBackwardData_v8", "RNNBackwardWeights_v8"}
