@@ -1,7 +1,9 @@
 """A stand-in for CuPy that computes on the CPU. Nothing measured on it is a GPU result.
 
-It is as strict as CuPy: its arrays do not convert to or mix with NumPy's, reductions give 0-d
-arrays, and it has only what CuPy has. It counts what would make Python wait for a real GPU, and
+It refuses what CuPy is known to refuse: its arrays do not convert to or mix with NumPy's, and it
+has only CuPy's functions and keywords. Where CuPy would quietly do something else, such as wrap an
+index that is out of range, it raises. Reductions give 0-d arrays, and results are in C order.
+It counts what would make Python wait for a real GPU, and
 runs the real kernel source through the shim.
 """
 
@@ -30,6 +32,14 @@ METHODS = """
 """.split()  # noqa: SIM905
 ARITHMETIC = ["add", "sub", "mul", "truediv", "pow", "matmul", "and", "or"]
 COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
+KEYWORDS = {"axis", "keepdims", "dtype", "out", "copy", "order"}  # not where, initial or casting
+# These give views or copies in their argument's layout. All else is computed into C order.
+KEEP_LAYOUT = """
+    astype broadcast_to copy expand_dims ones_like reshape split squeeze swapaxes transpose view
+    zeros_like
+""".split()  # noqa: SIM905
+TAKE_LISTS = {"concatenate", "stack", "split", "broadcast_to", "reshape", "transpose", *CREATORS}
+REDUCTIONS = {"all", "any", "argmax", "max", "mean", "min", "sum"}
 _SPECIAL = "cupyx.scipy.special"
 
 syncs = Counter()  # what waited for the device, and how often
@@ -69,7 +79,9 @@ class ndarray:
         return len(self._values)
 
     def __getitem__(self, index):
-        return ndarray(self._values[_index(index)])
+        taken = self._values[_index(index)]
+        is_view = np.may_share_memory(taken, self._values)
+        return ndarray(taken if is_view else np.asarray(taken, order="C"))
 
     def __setitem__(self, index, values):
         self._values[_index(index)] = _unwrap(values)
@@ -101,6 +113,8 @@ class _Flags:
 def _unwrap(value):
     if isinstance(value, np.ndarray):
         raise TypeError("a NumPy array does not mix with device arrays")
+    if isinstance(value, float) and type(value) not in (float, np.float64):
+        raise TypeError(f"CuPy takes no {type(value).__name__}, though it is a kind of float")
     if isinstance(value, list | tuple):
         return type(value)(map(_unwrap, value))
     return value._values if isinstance(value, ndarray) else value
@@ -126,11 +140,29 @@ def _on_device(function, needs_device_array=True):
         operands = [x for arg in args for x in (arg if isinstance(arg, list | tuple) else [arg])]
         if needs_device_array and not any(isinstance(x, ndarray) for x in operands):
             raise TypeError(f"{function.__name__} got no device array")
+        _refuse_what_cupy_does(function.__name__, args, kwargs)
         args, kwargs = _unwrap(args), {name: _unwrap(value) for name, value in kwargs.items()}
         with np.errstate(all="ignore"):  # a GPU gives no floating-point warnings
-            return _wrap(function(*args, **kwargs))
+            result = function(*args, **kwargs)
+        is_new = isinstance(result, np.ndarray) and not any(
+            result is given for given in (*args, kwargs.get("out"))
+        )
+        if is_new and function.__name__ not in KEEP_LAYOUT:
+            result = np.asarray(result, order="C")
+        return _wrap(result)
 
     return wrapped
+
+
+def _refuse_what_cupy_does(name, args, kwargs):
+    if unknown := kwargs.keys() - KEYWORDS:
+        raise TypeError(f"CuPy's {name} takes no {unknown.pop()}=")
+    if name not in TAKE_LISTS and any(isinstance(arg, list) for arg in args):
+        raise TypeError(f"CuPy's {name} takes no list")
+    if name in REDUCTIONS and args[0].ndim == 0:
+        axis = args[1] if len(args) > 1 else kwargs.get("axis")
+        if axis not in (None, ()):
+            raise np.exceptions.AxisError(axis, 0)
 
 
 def _operator(function):

@@ -32,6 +32,49 @@ def test_it_does_not_mix_with_numpy(misuse):
         misuse(xp, xp.ones(2))
 
 
+class Rate(float):
+    pass
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda xp, array: xp.multiply(array, 2, where=True, out=array),
+        lambda xp, array: array.max(initial=0),
+        lambda xp, array: array.astype("float32", casting="same_kind"),
+        lambda xp, array: xp.where([True, False], array, 0),
+        lambda xp, array: array * Rate(0.5),
+        lambda xp, array: array[0].sum(axis=0),
+        lambda xp, array: xp.max(array[0], -1),
+    ],
+)
+def test_it_refuses_what_numpy_takes_and_cupy_does_not(misuse):
+    misuse(np, np.ones(2))
+    xp = cuda_standin.make_module()
+    with pytest.raises((TypeError, np.exceptions.AxisError)):
+        misuse(xp, xp.ones(2))
+
+
+def test_it_raises_where_cupy_would_wrap_an_index():
+    with pytest.raises(IndexError):
+        cuda_standin.asarray([1.0, 2.0])[cuda_standin.asarray([2])]
+
+
+def test_results_are_in_c_order_and_views_stay_views():
+    xp = cuda_standin.make_module()
+    flipped = (matrix := xp.ones((2, 3))).T
+    for result in (
+        flipped * 2,
+        xp.tanh(flipped),
+        xp.concatenate([flipped] * 2),
+        flipped[:, [1, 0]],
+    ):
+        assert result.flags.c_contiguous
+    flipped *= 2
+    flipped[:1] += 1
+    assert matrix.get().tolist() == [[3, 2, 2]] * 2
+
+
 def test_it_counts_every_wait(standin_gpu):
     array = cuda_standin.asarray([1.0, 2.0])
     assert array.sum() > 0 and float(array[0]) and array.max().item() and array[array > 1].size
