@@ -2,7 +2,21 @@
 
 from ._automata import Agreement, Automaton, automaton
 from ._classes import Classified, Confusion, classify, confusion
-from ._comparison import Comparison, Difference, Outcome, Shape, Timing, compare
+from ._comparison import (
+    Checksum,
+    Comparison,
+    Difference,
+    Mistakes,
+    Outcome,
+    PublishedComparison,
+    PublishedSpeed,
+    Shape,
+    Timing,
+    compare,
+    compare_published,
+    mistakes,
+    published_speed,
+)
 from ._forecasts import Backtest, backtest
 from ._generating import generate
 from ._microscope import (
@@ -48,6 +62,7 @@ __all__ = [
     "Automaton",
     "Backtest",
     "Baseline",
+    "Checksum",
     "Classified",
     "Comparison",
     "Confusion",
@@ -61,11 +76,14 @@ __all__ = [
     "GradientFlow",
     "Group",
     "Lyapunov",
+    "Mistakes",
     "NotApplicable",
     "Outcome",
     "Points",
     "Poke",
     "Projection",
+    "PublishedComparison",
+    "PublishedSpeed",
     "Replay",
     "Response",
     "Shape",
@@ -82,6 +100,7 @@ __all__ = [
     "backtest",
     "classify",
     "compare",
+    "compare_published",
     "confusion",
     "dependence",
     "evaluate",
@@ -92,8 +111,10 @@ __all__ = [
     "gradient_history",
     "lyapunov",
     "match_span",
+    "mistakes",
     "poke",
     "predict_file",
+    "published_speed",
     "rank_units",
     "silencing_scores",
     "spectrum",

@@ -1,5 +1,4 @@
 import sys
-import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,20 +7,39 @@ import click
 
 from .. import analysis
 from ..analysis import Comparison, Shape
+from ..analysis._comparison.measuring import BACKENDS
+from ..backends import why_unavailable
 from ..formats._archive import kind_of
 from ..training import Run, load
 from ..training._settings import RULES
 from ._options import flag_of
-from ._output import check_destination, echo_json, plain_errors, show_progress
+from ._output import check_destination, echo_json, echo_not_run, plain_errors, show_progress
+from ._published import compare_published
 
 
 @click.command()
 @click.argument("file", metavar="[RUN]", required=False, type=click.Path(True, dir_okay=False))
+@click.option("--published", is_flag=True, help="Compare with sums published from real cuDNN runs.")
+@click.option(
+    "--backend",
+    "backends",
+    multiple=True,
+    type=click.Choice(BACKENDS),
+    help="Run only this back end. Can be repeated. Default: all that run here.",
+)
+@click.option(
+    "--dtype", type=click.Choice(["float32", "float64"]), help="With --published. Default: float32."
+)
+@click.option("--whole-batch", is_flag=True, help="With --published, run all 64 equal sequences.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save a recording.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--require-gpu", is_flag=True, help="Fail unless cuDNN ran here.")
 @click.option("--emulate", is_flag=True, help="Add TF32 and float16 rounding imitated on the CPU.")
-@click.option("--speed/--no-speed", default=True, help="Time the back ends too (the default).")
+@click.option(
+    "--speed/--no-speed",
+    default=None,
+    help="Time the back ends too. Default: yes, except with --published.",
+)
 @click.option("--cell", type=click.Choice(RULES["cell"].choices), help="Default: lstm.")
 @click.option("--input-size", type=int, help="Default: 3.")
 @click.option("--hidden-size", type=int, help="Default: 32.")
@@ -33,41 +51,70 @@ from ._output import check_destination, echo_json, plain_errors, show_progress
 @click.option("--seed", type=int, help="Default: 0.")
 def compare(
     file: str | None,
+    published: bool,
+    backends: tuple[str, ...],
+    dtype: str | None,
+    whole_batch: bool,
     out: Path | None,
     as_json: bool,
     require_gpu: bool,
     emulate: bool,
-    speed: bool,
+    speed: bool | None,
     **shape: Any,
 ) -> None:
     """Run the same weights through every back end, and judge the differences.
 
     RUN is a saved run or a recording. Without it, the options describe an untrained network.
+    With --published, the back ends are held to real cuDNN results, which needs no GPU.
     The exit status is 1 if anything disagrees.
     """
+    shape = {name: value for name, value in shape.items() if value is not None}
     with plain_errors():
-        check_destination(out)
-        if out and file and out.resolve() == Path(file).resolve():
-            raise click.ClickException(f"--out would overwrite {file}. Choose another name.")
-        comparison = analysis.compare(
-            _subject(file, {name: value for name, value in shape.items() if value is not None}),
-            emulate=emulate,
-            speed=speed,
-            on_progress=show_progress,
-        )
-        show_progress("")
-        try:
-            if out:
-                comparison.save(out)
-                held = "" if "card" in comparison.machine else " It holds no GPU results."
-                click.echo(f"Saved the recording to {out}.{held}", err=True)
-        finally:  # a full disk must not cost the report too
-            echo_json(_report(comparison)) if as_json else _echo_text(comparison)
-    if require_gpu and not any(
-        (o.backend, o.origin) == ("cudnn", "live") for o in comparison.outcomes
-    ):
-        raise click.ClickException("--require-gpu: cuDNN did not run on this machine.")
-    sys.exit(comparison.verdict == "disagrees")
+        if published:
+            given = {"RUN": file, "--out": out, "--emulate": emulate}
+            _refuse(
+                given | dict.fromkeys(map(flag_of, shape), True), "does not go with --published"
+            )
+            sums = compare_published(
+                backends or None, dtype or "float32", whole_batch, bool(speed), as_json
+            )
+            verdict, ran_here = sums.verdict, sums.backends
+        else:
+            _refuse({"--dtype": dtype, "--whole-batch": whole_batch}, "needs --published")
+            check_destination(out)
+            if out and file and out.resolve() == Path(file).resolve():
+                raise click.ClickException(f"--out would overwrite {file}. Choose another name.")
+            comparison = analysis.compare(
+                _subject(file, shape),
+                backends=backends or None,
+                emulate=emulate,
+                speed=speed is not False,
+                on_progress=show_progress,
+            )
+            _conclude(comparison, out, as_json)
+            verdict = comparison.verdict
+            ran_here = [o.backend for o in comparison.outcomes if o.origin == "live"]
+    if require_gpu and "cudnn" not in ran_here:
+        reason = why_unavailable("cudnn") or ""
+        raise click.ClickException(f"--require-gpu: cuDNN did not run on this machine. {reason}")
+    sys.exit(verdict == "disagrees")
+
+
+def _refuse(options: dict[str, object], why: str) -> None:
+    for flag, value in options.items():
+        if value:
+            raise click.ClickException(f"{flag} {why}.")
+
+
+def _conclude(comparison: Comparison, out: Path | None, as_json: bool) -> None:
+    show_progress("")
+    try:
+        if out:
+            comparison.save(out)
+            held = "" if "card" in comparison.machine else " It holds no GPU results."
+            click.echo(f"Saved the recording to {out}.{held}", err=True)
+    finally:  # a full disk must not cost the report too
+        echo_json(_report(comparison)) if as_json else _echo_text(comparison)
 
 
 def _subject(file: str | None, shape: dict[str, Any]) -> Run | Shape | Path:
@@ -112,9 +159,7 @@ def _echo_text(comparison: Comparison) -> None:
         click.echo(f"{outcome.label:<29}{errors}  {outcome.verdict}")
     if comparison.timings:
         _echo_timings(comparison)
-    for heading, entries in (("Did not run", comparison.missing), ("Failed", comparison.failures)):
-        for what, why in entries.items():
-            click.echo("\n" + textwrap.fill(f"{heading}: {what}. {why}", 96))
+    echo_not_run(comparison.missing, comparison.failures)
     click.echo(f"\nVerdict: {comparison.verdict}")
 
 
@@ -128,10 +173,10 @@ def _echo_timings(comparison: Comparison) -> None:
             transfers[size] = timing.transfer_seconds
     sizes = sorted({size for row in rows.values() for size in row})
     click.echo("\nMilliseconds for forward and backward over 50 steps, by units x batch")
-    click.echo(f"{'':<24}" + "".join(f"{f'{units}x{batch}':>8}" for units, batch in sizes))
+    click.echo(f"{'':<29}" + "".join(f"{f'{units}x{batch}':>8}" for units, batch in sizes))
     for label, row in (rows | ({"transfers alone": transfers} if transfers else {})).items():
         cells = (f"{1e3 * row[size]:>8.2f}" if size in row else " " * 8 for size in sizes)
-        click.echo(f"{label:<24}{''.join(cells)}")
+        click.echo(f"{label:<29}{''.join(cells)}")
     for batch, units in comparison.gpu_wins_from().items():
         when = f"from {units} units" if units else "at none of these sizes"
         click.echo(f"With a batch of {batch}, the GPU wins {when}, transfers included.")

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,6 +62,16 @@ def check_destination(out: Path | None, flag: str = "--out", *suffixes: str) -> 
 def show_progress(task: str) -> None:
     if sys.stderr.isatty():
         click.echo(f"\r{task:<60}\r", err=True, nl=False)
+
+
+def echo_paragraph(text: str) -> None:
+    click.echo("\n" + textwrap.fill(text, 96))
+
+
+def echo_not_run(missing: dict[str, str], failures: dict[str, str]) -> None:
+    for heading, entries in (("Did not run", missing), ("Failed", failures)):
+        for what, why in entries.items():
+            echo_paragraph(f"{heading}: {what}. {why}")
 
 
 def echo_json(report: dict[str, Any]) -> None:

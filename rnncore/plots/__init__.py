@@ -19,7 +19,9 @@ from ._microscope import (
     unit,
     unit_ranking,
 )
+from ._mistakes import mistakes
 from ._predictions import predictions
+from ._published import checksums, published_speed
 from ._sweeps import sweep_curves, sweep_scores
 from ._trajectories import trajectories
 from ._verdict import verdict
@@ -27,6 +29,7 @@ from ._walkthrough import walkthrough
 
 __all__ = [
     "automaton",
+    "checksums",
     "confusion",
     "dependence",
     "eigenvalues",
@@ -38,9 +41,11 @@ __all__ = [
     "loss",
     "loss_curves",
     "lyapunov",
+    "mistakes",
     "overlaid_trajectories",
     "poke",
     "predictions",
+    "published_speed",
     "saturation",
     "span_match",
     "spectrum",

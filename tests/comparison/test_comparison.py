@@ -8,67 +8,29 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import cuda_standin
 import numpy as np
 import pytest
 from cases import assert_close, checked
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rnncore as rc
 from rnncore.analysis import Shape, Timing, compare
-from rnncore.analysis._comparison import comparing
+from rnncore.analysis._comparison import machine
 from rnncore.analysis._comparison.recording import SHIPPED
 from rnncore.backends import _fused
 from rnncore.backends._emulation import emulated, round_to_tf32
-from rnncore.cli import main
+
+from .planting import command, plant
 
 SMALL = Shape(cell="gru", hidden_size=4, length=6, batch_size=2)
 CHAOTIC = Shape(cell="rnn", hidden_size=128, length=200, batch_size=2, gain=2)
 CPU_ONLY = Path(__file__).parents[1] / "files" / "recordings" / "v1-cpu-only.npz"
 
 
-@pytest.fixture
-def no_gpu(monkeypatch):
-    monkeypatch.setattr(comparing, "why_no_gpu", lambda: "There is no card.")
-
-
-@pytest.fixture
-def standin(standin_gpu, monkeypatch):
-    usual = comparing.why_unavailable
-    monkeypatch.setattr(comparing, "why_no_gpu", lambda: None)
-    monkeypatch.setattr(comparing, "gpu_info", lambda: {"card": "the CPU stand-in"})
-    monkeypatch.setattr(
-        comparing, "why_unavailable", lambda name: "No cuDNN." if name == "cudnn" else usual(name)
-    )
-    monkeypatch.setattr(comparing, "HIDDEN_SIZES", (4,))
-    monkeypatch.setattr(comparing, "BATCH_SIZES", (1,))
-
-
 def verdicts(comparison):
     return {outcome.label: outcome.verdict for outcome in comparison.outcomes}
-
-
-def plant(monkeypatch, only=None, output=1.0, gradient=1.0):
-    """Make the fused back end scale its outputs or its dx, in every dtype or `only` one."""
-    usual = _fused.scan
-
-    def scan(cell, weights, x, *rest):
-        y, last, backward = usual(cell, weights, x, *rest)
-        if only and x.dtype != only:
-            return y, last, backward
-
-        def wrong(*upstream):
-            dx, *others = backward(*upstream)
-            return dx * gradient, *others
-
-        return y * output, last, wrong
-
-    monkeypatch.setattr(_fused, "scan", scan)
-
-
-def command(*arguments):
-    return CliRunner().invoke(main, ["compare", *map(str, arguments)], catch_exceptions=False)
 
 
 @pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
@@ -165,7 +127,7 @@ def test_a_recording_reopens_with_a_live_cpu_side(standin, monkeypatch, tmp_path
     assert (made.verdict, made.missing) == ("agrees", {"cudnn": "No cuDNN."})
     made.save(tmp_path / "recording.npz")
 
-    monkeypatch.setattr(comparing, "why_no_gpu", lambda: "There is no card.")
+    monkeypatch.setattr(machine, "why_no_gpu", lambda: "There is no card.")
     plant(monkeypatch, output=2.0)
     opened = compare(tmp_path / "recording.npz", emulate=True)
     assert opened.machine["card"] == "the CPU stand-in"
@@ -176,7 +138,7 @@ def test_a_recording_reopens_with_a_live_cpu_side(standin, monkeypatch, tmp_path
     assert opened.timings == [replace(timing, origin="recorded") for timing in made.timings]
     for plot in ("errors", "error_by_step", "overlaid_trajectories", "loss_curves", "speed"):
         names = [trace.name for trace in checked(getattr(rc.plots, plot)(opened)).data]
-        assert "cupy float32, recorded" in names
+        assert f"{'GPU: ' * (plot == 'speed')}cupy float32, recorded" in names
 
     with np.load(tmp_path / "recording.npz") as file:
         arrays = dict(file)
@@ -232,6 +194,18 @@ def test_only_disagreement_or_a_missing_gpu_fails_the_command(no_gpu, monkeypatc
 
     plant(monkeypatch, output=1.5)
     assert command("--length=3", "--no-speed").exit_code == 1
+
+
+def test_named_back_ends_run_alone_or_raise(no_gpu):
+    comparison = compare(SMALL, backends=["fused"], training=False)
+    assert (list(verdicts(comparison)), comparison.missing) == (
+        ["fused float64", "fused float32"],
+        {},
+    )
+    with cuda_standin.installed(None), pytest.raises(rc.BackendUnavailable, match="needs a GPU"):
+        compare(SMALL, backends=["numpy", "cudnn"])
+    with pytest.raises(ValueError, match="backend must be one of"):
+        compare(CPU_ONLY, backends=["cudnn"])  # a recording brings its own GPU side
 
 
 def test_the_command_prints_timings_and_transfers(standin):

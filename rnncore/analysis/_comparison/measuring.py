@@ -50,11 +50,17 @@ def _variants(backend: str, *precisions: str) -> list[Variant]:
     return [Variant(backend, precision) for precision in precisions]
 
 
-GPU_BACKENDS = ("cupy", "cudnn")
+CPU_BACKENDS, GPU_BACKENDS = ("numpy", "fused"), ("cudnn", "cupy")
+BACKENDS = CPU_BACKENDS + GPU_BACKENDS
 CPU_VARIANTS = _variants("numpy", "float32") + _variants("fused", "float64", "float32")
 EMULATED_VARIANTS = _variants("numpy", "tf32", "float16")
-GPU_VARIANTS = _variants("cupy", "float64", "float32")
-GPU_VARIANTS += _variants("cudnn", "float64", "float32", "tf32", "float16")
+# cuDNN goes first: after a fault in one of our kernels, CUDA refuses all further work.
+GPU_VARIANTS = _variants("cudnn", "float64", "float32", "tf32", "float16")
+GPU_VARIANTS += _variants("cupy", "float64", "float32")
+
+
+def processor_of(backend: str) -> str:
+    return "GPU" if backend in GPU_BACKENDS else "CPU"
 
 
 @dataclass(frozen=True)
@@ -77,11 +83,21 @@ def results_of(problem: Problem, variant: Variant) -> dict[str, Array]:
     """The outputs, the final states and every gradient."""
     layer = variant.prepare(problem.model(variant.dtype, variant.backend)).rnn
     layer.load_state_dict(problem.weights)
-    starts = [problem.x, *(np.zeros_like(dstate) for dstate in problem.upstream[1:])]
-    x, *state = (tensor(a, variant.dtype, requires_grad=True, device=layer.device) for a in starts)
+    state = [np.zeros_like(dstate) for dstate in problem.upstream[1:]]
+    return forward_and_backward(layer, problem.x, state, problem.upstream)
+
+
+def forward_and_backward(
+    layer: nn.RNN | nn.GRU | nn.LSTM, inputs: Array, first: list[Array], upstream: list[Array]
+) -> dict[str, Array]:
+    """y, h_n and c_n from this `first` state, and from their `upstream` gradients all others."""
+    x, *state = (
+        tensor(array, layer.dtype, requires_grad=True, device=layer.device)
+        for array in (inputs, *first)
+    )
     y, last = layer(x, tuple(state) if len(state) == 2 else state[0])
     outputs = [y, *last] if len(state) == 2 else [y, last]
-    terms = [(out * dout).sum() for out, dout in zip(outputs, problem.upstream, strict=True)]
+    terms = [(out * dout).sum() for out, dout in zip(outputs, upstream, strict=True)]
     sum(terms[1:], terms[0]).backward()
     results = dict(zip(("y", "h_n", "c_n"), outputs, strict=False))
     leaves = dict(zip(("x", "h0", "c0"), (x, *state), strict=False)) | dict(

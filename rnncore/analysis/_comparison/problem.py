@@ -13,7 +13,7 @@ from ...training._settings import RULES
 
 _BATCHES = 4  # cycled through while training, which keeps a recording small
 _MOST_STEPS = 2000
-_MOST_STATES = 8_000_000
+_MOST_STATES = 2**23
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +55,23 @@ class Shape:
     def output_size(self) -> int:
         return self.hidden_size * (1 + self.bidirectional)
 
+    @property
+    def result_shapes(self) -> list[tuple[int, int, int]]:
+        """Of y, h_n and for an LSTM c_n."""
+        state = (self.num_layers * (1 + self.bidirectional), self.batch_size, self.hidden_size)
+        states = [state, state] if self.cell == "lstm" else [state]
+        return [(self.length, self.batch_size, self.output_size), *states]
+
+    @property
+    def kind(self) -> str:
+        """Such as "bidirectional LSTM"."""
+        cell = {"rnn": "tanh RNN", "relu": "ReLU RNN"}.get(self.cell, self.cell.upper())
+        return f"{'bidirectional ' * self.bidirectional}{cell}"
+
     def __str__(self) -> str:
         layers = f"{self.num_layers} layer{'s' * (self.num_layers > 1)}"
-        cell = {"rnn": "tanh RNN", "relu": "ReLU RNN"}.get(self.cell, self.cell.upper())
         return (
-            f"{'bidirectional ' * self.bidirectional}{cell}, {layers} of {self.hidden_size} units"
+            f"{self.kind}, {layers} of {self.hidden_size} units"
             f"{'' if self.gain is None else f', gain {self.gain:g}'}; "
             f"{self.batch_size} sequence{'s' * (self.batch_size > 1)} of {self.length} steps"
         )
@@ -143,9 +155,7 @@ def _for_training(batch: Batch) -> Batch:
 
 
 def _random_upstream(shape: Shape, rng: np.random.Generator) -> list[Array]:
-    state = (shape.num_layers * (1 + shape.bidirectional), shape.batch_size, shape.hidden_size)
-    sizes = [(shape.length, shape.batch_size, shape.output_size), state]
-    return [_single(rng.normal(size=size)) for size in sizes + [state] * (shape.cell == "lstm")]
+    return [_single(rng.normal(size=size)) for size in shape.result_shapes]
 
 
 def _single(array: Array) -> Array:

@@ -10,7 +10,7 @@ from ..._checks import one_of, real_number, whole_number
 from ...data import Batch
 from ...devices import Array
 from ...formats._archive import File, prefixed, read_archive, reading, under, write_archive
-from .measuring import GPU_VARIANTS, SHORT_STEPS, Measurement, Variant, results_of
+from .measuring import BACKENDS, GPU_VARIANTS, SHORT_STEPS, Measurement, Variant, results_of
 from .problem import Problem, Shape
 from .timing import Timing
 
@@ -124,7 +124,7 @@ def _read_problem(record: dict[str, Any], arrays: dict[str, Array]) -> Problem:
 
 
 def _read_timing(backend: str, precision: str, origin: str, **numbers: float) -> Timing:
-    one_of("a timing's back end", backend, ("numpy", "fused", "cupy", "cudnn"))
+    one_of("a timing's back end", backend, BACKENDS)
     one_of("a timing's precision", precision, ("float32", "tf32", "float16"))
     sizes = (whole_number(name, numbers[name], 1, 10**6) for name in ("hidden_size", "batch_size"))
     times = (real_number(name, numbers[name], 0, 1e6) for name in ("seconds", "transfer_seconds"))

@@ -1,4 +1,4 @@
-"""Timing a forward and backward pass, warmed up and with the GPU's queue drained."""
+"""Timing a forward and backward pass, warmed up and waiting for any GPU to finish."""
 
 import statistics
 import time
@@ -9,7 +9,7 @@ import numpy as np
 
 from ...autograd import tensor
 from ...devices import synchronize, to_device, to_numpy
-from .measuring import Variant
+from .measuring import Variant, processor_of
 from .problem import Shape, network
 
 HIDDEN_SIZES, BATCH_SIZES = (16, 64, 256), (1, 16, 128)
@@ -30,16 +30,17 @@ class Timing:
 
     @property
     def label(self) -> str:
-        return Variant(self.backend, self.precision).label(self.origin == "recorded")
+        variant = Variant(self.backend, self.precision).label(self.origin == "recorded")
+        return f"{processor_of(self.backend)}: {variant}"
 
 
-def time_variant(cell: str, variant: Variant, hidden_size: int, batch_size: int) -> Timing:
-    shape = Shape(cell=cell, input_size=INPUT_SIZE, hidden_size=hidden_size)
+def time_variant(shape: Shape, variant: Variant) -> Timing:
     layer = variant.prepare(network(shape, 1, variant.dtype, variant.backend)).rnn
     rng, device = np.random.default_rng(0), layer.device
-    inputs = rng.normal(size=(LENGTH, batch_size, INPUT_SIZE)).astype(variant.dtype)
+    steps = shape.length, shape.batch_size
+    inputs = rng.normal(size=(*steps, shape.input_size)).astype(variant.dtype)
     x = tensor(inputs, requires_grad=True, device=device)
-    dy = tensor(rng.normal(size=(LENGTH, batch_size, hidden_size)), variant.dtype, device=device)
+    dy = tensor(rng.normal(size=(*steps, shape.output_size)), variant.dtype, device=device)
 
     def compute() -> None:
         layer.zero_grad()
@@ -54,8 +55,8 @@ def time_variant(cell: str, variant: Variant, hidden_size: int, batch_size: int)
         variant.backend,
         variant.precision,
         "live",
-        hidden_size,
-        batch_size,
+        shape.hidden_size,
+        shape.batch_size,
         median_seconds(compute, device),
         median_seconds(transfer, device) if device == "cuda" else 0.0,
     )

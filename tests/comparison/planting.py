@@ -1,0 +1,28 @@
+"""Planting a bug in a back end, and running the command that should find it."""
+
+from click.testing import CliRunner
+
+from rnncore.backends import _fused
+from rnncore.cli import main
+
+
+def plant(monkeypatch, only=None, output=1.0, gradient=1.0):
+    """Make the fused back end scale its outputs or its dx, in every dtype or `only` one."""
+    usual = _fused.scan
+
+    def scan(cell, weights, x, *rest):
+        y, last, backward = usual(cell, weights, x, *rest)
+        if only and x.dtype != only:
+            return y, last, backward
+
+        def wrong(*upstream):
+            dx, *others = backward(*upstream)
+            return dx * gradient, *others
+
+        return y * output, last, wrong
+
+    monkeypatch.setattr(_fused, "scan", scan)
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, ["compare", *map(str, arguments)], catch_exceptions=False)
