@@ -165,19 +165,3 @@ def test_the_server_is_private_by_default():
     config = tomllib.loads((APP / ".streamlit" / "config.toml").read_text("utf-8"))
     assert config["server"]["address"] == "localhost"
     assert config["server"]["showEmailPrompt"] is config["browser"]["gatherUsageStats"] is False
-
-
-def comparison_page(app):
-    app._page_hash = next(h for h, p in app._registered_pages.items() if "compare" in str(p))
-    return ran(app)
-
-
-def test_the_comparison_page_says_what_is_missing_and_takes_a_trained_run(monkeypatch):
-    monkeypatch.setattr("rnncore.analysis._comparison.comparing.why_no_gpu", lambda: "No card.")
-    app = comparison_page(trained(opened(task="sine", steps="5", full_speed="true")))
-    ran(app.selectbox(key="network").set_value("Your run 1: Sine wave"))
-    assert "Trained for 5 steps: GRU" in words(app)
-    assert "No GPU results here" in words(app)
-    assert "cupy and cudnn: No card." in words(app)
-    ran(app.file_uploader(key="recording").set_value(("x.npz", b"junk", "application/zip")))
-    assert "not an RNN Lab recording" in words(app)

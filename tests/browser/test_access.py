@@ -157,6 +157,8 @@ def test_the_other_pages(page):
     page.wait_for_url("**at=4&weight_ih=2.5*")
 
     page.goto("/compare")
+    fits(page, chart("Error of each sum"))
+    reach(page, "Published cuDNN results", "ArrowRight")
     fits(page, chart("Error at each"))
     reach(page, "Error over time", "ArrowRight")
     fits(page, chart("Hidden states from"))

@@ -131,6 +131,17 @@ def test_an_uploaded_file_trains_downloads_and_reopens(visit, tmp_path):
 
 
 def test_the_comparison_page_draws_every_tab(visit):
+    page = visit("compare")
+    page.get_by_text("44 of 44 sums agree").wait_for()
+    page.get_by_role("figure", name="Error of each sum").locator(".point").nth(43).wait_for()
+    page.get_by_role("tab", name="Classic mistakes").click()
+    page.get_by_text("Gate order", exact=True).click()
+    page.wait_for_url("**gate_order=true*")
+    page.reload()
+    page.locator(".legend", has_text="gate order").wait_for()
+    page.get_by_role("tab", name="Speed").click()
+    page.locator(".legend", has_text="published: cuDNN on a V100").wait_for()
+
     page = visit("compare?emulate=true")
     page.get_by_role("cell", name="tf32 emulated on the CPU").wait_for()
     charts = {"Trajectories": "Hidden states", "Every gradient": "each output", "Training": "Gaps"}

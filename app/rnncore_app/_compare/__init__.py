@@ -1,1 +1,1 @@
-"""The parts of the CPU vs GPU page."""
+"""The tabs of the CPU vs GPU page."""

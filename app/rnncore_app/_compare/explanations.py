@@ -1,8 +1,70 @@
 """The page's prose."""
 
+BACKENDS = {
+    "numpy": "plain array code on the CPU, one step at a time.",
+    "fused": "the same arithmetic on the CPU, with the loop over time compiled into one function.",
+    "cudnn": "NVIDIA's library, on the GPU.",
+    "cupy": "our own kernels, on the GPU.",
+}
+
+PUBLISHED = (
+    "cuDNN is the library that runs most recurrent layers on NVIDIA's GPUs. NVIDIA and the authors "
+    "of cudnn.torch ran it on eight fixed networks, and published 44 sums of its outputs and "
+    "gradients. **Those are their numbers, from their GPUs.** Ours are computed on this computer."
+)
+SUMS = (
+    "`y` is the output, and `h_n` and `c_n` the final states. Names that start with `d` are "
+    "gradients. An error is a share of the published sum, and agrees up to {tolerance:.0e}."
+)
+
+MISTAKES = (
+    "You move a bidirectional GRU to another library, and its numbers change. Is that rounding, or "
+    "one of these? Switch a mistake on to see. **All of this is computed on the CPU.**"
+)
+# Its key in a link, how it comes about, and how to recognise it.
+EACH_MISTAKE = {
+    "gate order": (
+        "gate_order",
+        "cuDNN and PyTorch store the reset gate first, and Keras the update gate.",
+        "Large from the first step, in both directions. Equal weights in every gate would hide it.",
+    ),
+    "the other GRU form": (
+        "other_gru",
+        "cuDNN applies the reset gate after the recurrent product, and Cho's paper before it.",
+        "Large at every step, but only in GRUs. It stays when every bias is 0.",
+    ),
+    "one bias dropped": (
+        "one_bias",
+        "cuDNN has two biases for each gate. A library with room for one may lose the second.",
+        "Large at every step. It vanishes when every bias is 0, as in many untrained networks.",
+    ),
+    "padding read in reverse": (
+        "padding",
+        "Not told the length, the reverse direction starts in the padding after the sequence.",
+        "It climbs as chaos does, but only in the reverse direction. With 40 steps it vanishes.",
+    ),
+}
+ROUNDING = "Small, level, and the same in both directions. It shrinks with more precision."
+
+SPEED = (
+    "A GPU pays a fixed cost for every launch and every transfer, and time steps cannot run side "
+    "by side. So it needs a wide layer or a large batch before it wins."
+)
+PUBLISHED_SPEED = (
+    "**Large layers, beside a V100.** The GPU's times were published by Baidu's DeepBench, and "
+    f"were not measured here. Ours use the `fused` back end: {BACKENDS['fused']}"
+)
+SMALL_LAYERS = (
+    "**Small layers, on each back end.** One layer of the sidebar's cell, forward and backward "
+    f"over 50 steps, after a warm-up. Beside `fused` stands `numpy`: {BACKENDS['numpy']}"
+)
+
 INTRODUCTION = (
     "One network runs forward and backward on every back end. Each result is measured against "
     "plain NumPy in float64. Correct programs differ here, and the size of the gap tells you why."
+)
+CPU_ONLY = (
+    "**Every row below ran on this CPU.** Real cuDNN numbers are under *Published cuDNN results*."
 )
 VERDICTS = (
     "An error is the largest difference divided by the largest reference value. **Agrees:** within "
@@ -28,11 +90,6 @@ TRAINING = (
     "Each back end trains from the same weights on the same batches. Unless the network is "
     "chaotic the curves look like one, so the second chart shows their gaps. Training feeds each "
     "error back into the weights."
-)
-SPEED = (
-    "One layer of this cell, forward and backward over 50 steps, warmed up and with the GPU's "
-    "queue drained. A GPU pays a fixed cost for every launch and every transfer, and time steps "
-    "cannot run side by side, so it needs a wide layer or a large batch before it wins."
 )
 WHY = (
     (
@@ -61,10 +118,10 @@ HOW_TO_RECORD = """
 **With an NVIDIA card,** `python run.py` finds the driver and installs CuPy and cuDNN.
 
 **Without one,** make a recording on any GPU machine and upload it here. On Colab, choose a GPU
-runtime, upload the RNN Lab folder, and run this inside it:
+runtime, upload the RNN Lab folder, and run this inside it. Colab has CuPy and cuDNN already, so
+install nothing.
 
 ```
-!pip install "nvidia-cudnn-cu12>=9.19,<10"
 !python -m rnncore compare --require-gpu --out recording.npz
 ```
 """

@@ -1,123 +1,32 @@
-"""The same weights on every back end, with the differences shown and explained."""
+"""Our results beside cuDNN's, and why correct programs differ."""
 
-import plotly.graph_objects as go
 import streamlit as st
 
 import rnncore as rc
-from rnncore.analysis import Comparison
+from rnncore.course import gpu_recording
 
-from .. import _live
-from .._compare import explanations, subjects
-from .._text import problem
+from .._compare import mistakes, network, published, speed
 
-_BADGES = {
-    "agrees": ":green-badge[:material/check: agrees]",
-    "rounding amplified": ":orange-badge[:material/moving: rounding amplified]",
-    "disagrees": ":red-badge[:material/close: disagrees]",
-}
+_PUBLISHED, _NETWORK = "Published cuDNN results", "One network"
+_PARTS = {_PUBLISHED: published, _NETWORK: network, "Classic mistakes": mistakes, "Speed": speed}
 
 
 def show() -> None:
     st.set_page_config(page_title="CPU vs GPU · RNN Lab")
     st.subheader("The same weights, different numbers", anchor=False)
-    st.markdown(explanations.INTRODUCTION)
-    with st.container():
-        try:
-            comparison = subjects.chosen_comparison(st.session_state.get("tab") == "Training")
-        except ValueError as error:
-            problem("That cannot be compared.", error)
-            return
-        _say_what_ran(comparison)
-    if comparison is None:
-        return
-    _verdicts(comparison)
-    tabs = st.tabs(list(_TABS), key="tab", on_change="rerun")
-    for tab, (prose, draw) in zip(tabs, _TABS.values(), strict=True):
+    st.sidebar.header("RNN Lab", anchor=False)
+    _follow_link()
+    has_gpu_results = gpu_recording() or not rc.devices.why_no_gpu()
+    first = _NETWORK if has_gpu_results else _PUBLISHED
+    tabs = st.tabs(list(_PARTS), default=first, key="compare", bind="query-params")
+    for tab, part in zip(tabs, _PARTS.values(), strict=True):
         if tab.open:
             with tab:
-                st.markdown(prose)
-                draw(comparison)
-    for column, (title, text) in zip(st.columns(3, gap="large"), explanations.WHY, strict=True):
-        column.markdown(f"**{title}**\n\n{text}")
+                part.show()
 
 
-def _say_what_ran(comparison: Comparison | None) -> None:
-    if comparison is None:
-        st.info("Upload a recording in the sidebar.")
-        st.markdown(explanations.HOW_TO_RECORD)
-        return
-    origins = {o.origin for o in comparison.outcomes if o.backend in ("cupy", "cudnn")}
-    machine = ", ".join(f"{name}: {value}" for name, value in comparison.machine.items())
-    if origins:
-        live = "The GPU rows were computed just now, on this computer's card."
-        recorded = "The GPU rows are **recorded**. The CPU rows were computed here, just now."
-        st.info(live if "live" in origins else recorded, icon=":material/memory:")
-        st.text(machine)
-    else:
-        st.info("**No GPU results here.** Every row below ran on this CPU.", icon=":material/info:")
-    if comparison.missing or not origins:
-        with st.expander("What is missing, and how to get it"):
-            for what, why in comparison.missing.items():
-                st.text(f"{what}: {why}")
-            st.markdown(explanations.HOW_TO_RECORD)
-    for what, why in comparison.failures.items():
-        problem("A back end failed.", f"{what}: {why}")
-
-
-def _verdicts(comparison: Comparison) -> None:
-    st.markdown(f"**{comparison.description}**")
-    rows = [
-        {
-            "Back end and precision": outcome.label,
-            "Verdict": _BADGES[outcome.verdict],
-            **{kind.capitalize(): f"{error:.0e}" for kind, error in outcome.errors.items()},
-            "Tolerance": f"{outcome.tolerance:.0e}",
-        }
-        for outcome in comparison.outcomes
-    ]
-    st.table(rows, border="horizontal", hide_index=True)
-    st.caption(explanations.VERDICTS)
-
-
-def _chart(comparison: Comparison, figure: go.Figure, alt: str, height: int = 380) -> None:
-    _live.chart(alt.replace(" ", "-"), figure, height, alt, id(comparison))
-
-
-def _over_time(comparison: Comparison) -> None:
-    _chart(comparison, rc.plots.error_by_step(comparison), "Error at each time step")
-
-
-def _trajectories(comparison: Comparison) -> None:
-    latest = len(comparison.reference.error_by_step) - 50
-    start = st.slider("Show 50 steps from step", 0, latest, 0) if latest > 0 else 0
-    figure = rc.plots.overlaid_trajectories(comparison, start=start)
-    _chart(comparison, figure, "Hidden states from each back end", 440)
-
-
-def _arrays(comparison: Comparison) -> None:
-    height = max(320, 26 * len(comparison.reference.differences) + 70)
-    _chart(comparison, rc.plots.errors(comparison), "Error of each output and gradient", height)
-
-
-def _training(comparison: Comparison) -> None:
-    _chart(comparison, rc.plots.loss_curves(comparison), "Loss curves", 300)
-    _chart(comparison, rc.plots.loss_curves(comparison, gap=True), "Gaps between the curves", 300)
-
-
-def _speed(comparison: Comparison) -> None:
-    if not any(timing.origin == "live" for timing in comparison.timings):
-        st.button("Measure this computer", icon=":material/timer:", on_click=subjects.time_it)
-    if comparison.timings:
-        _chart(comparison, rc.plots.speed(comparison), "Time for each size")
-    for batch, units in comparison.gpu_wins_from().items():
-        when = f"from **{units} units**" if units else "at none of these sizes"
-        st.markdown(f"With a batch of {batch}, the GPU wins {when}, transfers included.")
-
-
-_TABS = {
-    "Error over time": (explanations.OVER_TIME, _over_time),
-    "Trajectories": (explanations.TRAJECTORIES, _trajectories),
-    "Every gradient": (explanations.ARRAYS, _arrays),
-    "Training": (explanations.TRAINING, _training),
-    "Speed": (explanations.SPEED, _speed),
-}
+def _follow_link() -> None:
+    """A link that chooses a network opens on it."""
+    link = set(st.query_params)
+    if link & {"network", "emulate"} and "compare" not in link | set(st.session_state):
+        st.session_state.compare = _NETWORK

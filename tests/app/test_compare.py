@@ -1,0 +1,74 @@
+"""The CPU vs GPU page."""
+
+import importlib
+
+import pytest
+from pages import fed, opened, press, ran, trained, turn_to, words
+
+from rnncore.analysis import Timing
+from rnncore_app._compare import explanations, published
+
+
+@pytest.fixture(autouse=True)
+def no_gpu(monkeypatch):
+    for module in ("rnncore.analysis._comparison.machine", "rnncore.devices"):
+        monkeypatch.setattr(f"{module}.why_no_gpu", lambda: "No card.")
+
+
+def cells(app):
+    return [row for table in app.table for row in table.value.to_dict("records")]
+
+
+def test_without_a_gpu_it_opens_on_the_published_sums(monkeypatch):
+    published._known.clear()
+    app = turn_to(opened(), "compare")
+    for claim in (
+        "44 of 44 sums agree",
+        "their numbers",
+        "ran one and multiplied",
+        "swapped gates",
+    ):
+        assert claim in words(app)
+    rows = cells(app)
+    assert len(rows) == 44
+    assert (rows[0]["cuDNN, published"], rows[0]["Ours, numpy"][:7]) == ("1.315793e+06", "1.31579")
+
+    monkeypatch.delattr("rnncore.analysis.compare_published")  # the next visitor computes nothing
+    assert cells(turn_to(opened(), "compare")) == rows
+    assert "Choose a back end" in words(ran(app.button_group(key="backends").set_value([])))
+
+
+def test_it_says_what_is_missing_and_takes_a_trained_run():
+    app = trained(opened(task="sine", steps="5", full_speed="true"))
+    turn_to(app, "compare", network="Your run 1: Sine wave")
+    assert "Trained for 5 steps: GRU" in words(app)
+    assert "Every row below ran on this CPU" in words(app)
+    assert "cupy and cudnn: No card." in words(app)
+    assert "pip install" not in explanations.HOW_TO_RECORD  # Colab's own cuDNN must stay
+    ran(app.file_uploader(key="recording").set_value(("x.npz", b"junk", "application/zip")))
+    assert "not an RNN Lab recording" in words(app)
+
+
+def test_each_switch_adds_its_mistake_beside_rounding():
+    app = turn_to(opened(), "compare", compare="Classic mistakes")
+    for name, (key, *_) in explanations.EACH_MISTAKE.items():
+        assert name not in fed(app)
+        ran(app.toggle(key=key).set_value(True))
+        assert name in fed(app)
+    errors = [float(row["Largest error"]) for row in cells(app)]
+    assert len(errors) == 6 and max(errors[:2]) < 1e-3 < 0.05 < min(errors[2:])
+
+
+def test_speed_labels_the_published_times_and_ours(monkeypatch):
+    def timed(shape, variant):
+        return Timing(*variant, "live", shape.hidden_size, shape.batch_size, 0.1, 0)
+
+    for name in ("published_speed", "comparing"):
+        module = importlib.import_module(f"rnncore.analysis._comparison.{name}")
+        monkeypatch.setattr(module, "time_variant", timed)
+    app = turn_to(opened(), "compare", compare="Speed")
+    assert "published: cuDNN on a V100" in fed(app) and "CPU: fused" not in fed(app)
+    press(app, "Time this computer on these shapes")
+    assert "*CPU: fused float32* takes **7.6 to 46 times**" in words(app)  # of 13.107 and 2.197 ms
+    assert "CPU: numpy float32" in fed(press(app, "Time the small layers"))
+    assert "CPU: numpy float32" in fed(ran(app))
