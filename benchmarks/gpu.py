@@ -1,9 +1,9 @@
-"""Everything that needs a GPU, from a bare checkout: tests, a recording, and speed.
+"""Everything that needs a GPU, from a bare checkout: recordings, published sums, speed and tests.
 
 python benchmarks/gpu.py [FOLDER]
 
 Each stage is a process of its own with a time limit, so one run reports every failure. The logs
-and the recording go to FOLDER (default: gpu-results).
+and the recordings go to FOLDER (default: gpu-results).
 """
 
 import os
@@ -13,17 +13,26 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+_COMPARE = ["-m", "rnncore", "compare", "--require-gpu"]
 _PYTEST = ["-m", "pytest", "-m", "gpu", "--require-gpu", "-q", "--tb=short"]
+_PYTEST += ["--slow", "--continue-on-collection-errors"]
+# Files, where their folder holds tests that import the app's libraries. tests/cuda/test_stages.py
+# checks that these leave no GPU test out.
+_BACKEND_TESTS = ["tests/cuda", "tests/cudnn", "tests/training/test_run.py"]
+_BACKEND_TESTS += ["tests/microscope/test_fixed_points.py", "tests/comparison/test_published.py"]
 
 
 def stages(folder: Path) -> dict[str, tuple[int, list[str]]]:
-    """Each stage's seconds and arguments. The limits add up to under eight minutes."""
-    recording = str(folder / "recording.npz")
+    """Each stage's seconds and arguments. The limits add up to under ten minutes."""
+    cudnn_alone = ["--backend=cudnn", "--no-speed", "--out", str(folder / "recording-cudnn.npz")]
     return {
-        "compare": (90, ["-m", "rnncore", "compare", "--require-gpu", "--out", recording]),
+        # First, and without our kernels or any timing, so that no later fault can cost it.
+        "recording": (45, [*_COMPARE, *cudnn_alone]),
+        "compare": (90, [*_COMPARE, "--out", str(folder / "recording.npz")]),
+        "published": (50, [*_COMPARE, "--published", "--whole-batch"]),
         "speed": (60, [str(ROOT / "benchmarks" / "gpu_speed.py")]),
         "engine-tests": (160, [*_PYTEST, "tests/engine"]),
-        "backend-tests": (160, [*_PYTEST, "tests/cuda", "tests/cudnn", "tests/training"]),
+        "backend-tests": (160, [*_PYTEST, *_BACKEND_TESTS]),
     }
 
 

@@ -39,7 +39,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes seconds, and is deselected without --slow")
     config.addinivalue_line("markers", "gpu: needs a real GPU, and is deselected without one")
     config.addinivalue_line("markers", "not_cudnn: needs traces or a reset_after=False GRU")
-    if config.getoption("--require-gpu") and (reason := devices.why_no_gpu()):
+    will_run = not config.getoption("--collect-only")
+    if config.getoption("--require-gpu") and will_run and (reason := devices.why_no_gpu()):
         raise pytest.UsageError(f"--require-gpu: {reason}")
 
 
@@ -61,7 +62,8 @@ def pytest_collection_modifyitems(config, items):
 def can_run(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         return False
-    if item.get_closest_marker("gpu") and devices.why_no_gpu():
+    optional = not item.config.getoption("--require-gpu")
+    if item.get_closest_marker("gpu") and optional and devices.why_no_gpu():
         return False
     params = item.callspec.params if hasattr(item, "callspec") else {}
     cudnn_refuses = item.get_closest_marker("not_cudnn") or params.get("cell") == "gru_reset_before"

@@ -156,7 +156,7 @@ def test_a_missing_gpu_is_explained(module, message):
 
 
 def test_require_gpu_fails_without_one():
-    command = [sys.executable, "-m", "pytest", "--require-gpu", "--collect-only", __file__]
+    command = [sys.executable, "-m", "pytest", "--require-gpu", "-k", "nothing", __file__]
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
     done = subprocess.run(command, env=hidden, capture_output=True, encoding="utf-8", check=False)
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
