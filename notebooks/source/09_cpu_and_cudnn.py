@@ -5,10 +5,11 @@
 # and inputs as your CPU, and the numbers that come back are not quite the same. **When two programs
 # disagree, how do you tell rounding from a bug?**
 #
-# **Goals.** In about 30 minutes you will be able to:
+# **Goals.** In about 40 minutes you will be able to:
 #
 # - lay an LSTM's weights out in one buffer, and recognise a layout mistake;
 # - say how large an error each precision explains, and when that rule fails;
+# - check this computer against real cuDNN results, and say what such a check cannot show;
 # - reason about when a GPU can be faster.
 #
 # You do not need a GPU. The first cell says where this run's results come from, and every figure
@@ -31,7 +32,8 @@ if not no_gpu:
 elif recording:
     print("RECORDED: the GPU results were saved on another machine. The CPU's are computed here.")
 else:
-    print("EMULATED: nothing below ran on a GPU. Its rounding is imitated on the CPU.")
+    print("EMULATED: no code below runs on a GPU. Its rounding is imitated on the CPU.")
+    print("The only GPU figures are those that others published, and they are labelled so.")
     print(no_gpu)
 
 # %% [markdown]
@@ -129,6 +131,64 @@ assert errors["W_hh stored by columns"][0] == 0
 # The outputs look fine, since gates and $\tanh$ keep everything in range. Only the comparison shows
 # the mistakes, and then they are about a million times larger than rounding. Note that a test of
 # one step from a zero state would have missed one of them entirely.
+#
+# Four more mistakes are classics when a GRU moves between libraries: Keras's order of the gates,
+# the form that applies the reset gate before the recurrent product, a lost second bias, and a
+# reverse direction that starts in the padding. We make each of them on the CPU.
+#
+# > **Predict.** One of the four leaves half of the outputs right. Which one, and which half?
+
+# %%
+classics = rc.analysis.mistakes(seed=SEED)
+rc.plots.mistakes(classics)
+
+# %% tags=["claims"]
+forward = {name: classics.error_by_step[name][:, 0].max() for name in classics.mistaken}
+assert [name for name, error in forward.items() if error < 1e-6] == ["padding read in reverse"]
+assert all(classics.errors[name] > 0.05 for name in classics.mistaken)
+assert classics.error_by_step["padding read in reverse"][0, 1] < 1e-4
+
+# %% [markdown]
+# The padding harms only the reverse direction, and most at the sequence's end, where that direction
+# starts. A test whose sequences are all of one length never meets it.
+#
+# ## Real cuDNN numbers
+#
+# NVIDIA's cuDNN sample and the tests of cudnn.torch publish 44 sums of outputs and gradients, from
+# eight networks that they ran on their GPUs. Every input is 1 and every matrix holds one constant,
+# so anyone can repeat the sums. We do that on each back end of this computer.
+
+# %%
+published = rc.analysis.compare_published()
+print(published.setup, *published.sources.values(), sep="\n\n", end="\n\n")
+for figure in published.checksums:
+    if figure.network == "LSTM":
+        print(
+            f"LSTM {figure.array:9} published {figure.published:.6e}   {figure.backend} "
+            f"{figure.ours:.6e}   error {figure.error:.0e}   {figure.verdict}"
+        )
+print("", *published.summary, *published.failures.values(), sep="\n")
+rc.plots.checksums(published)
+
+# %% [markdown]
+# > **Predict.** All 44 agree. Would they still, had we made the two layout mistakes from above?
+
+# %%
+constant = {name: np.full_like(values, 0.01) for name, values in weights.items()}
+swapped_gates = {name: values[swap] for name, values in constant.items()}
+by_columns = constant | {"weight_hh_l0": constant["weight_hh_l0"].T.reshape(W_hh.shape)}
+hidden = [np.abs(outputs(w) - outputs(constant)).max() for w in (swapped_gates, by_columns)]
+print("Errors with constant weights:", *hidden)
+
+# %% tags=["claims"]
+assert published.verdict == "agrees"
+assert len(published.checksums) == 44 * len(published.backends)
+assert hidden == [0, 0]
+
+# %% [markdown]
+# They would: equal numbers look the same in any order. The sums show that our equations and their
+# gradients are cuDNN's. Only random weights can test a layout. And without a GPU here, they say
+# nothing about this library's own GPU code.
 #
 # ## Precision
 #
@@ -247,7 +307,23 @@ rc.plots.speed(comparison)
 # ends wait on the same matrix products.
 #
 # A GPU raises the rate, and adds overhead for starting jobs and for copying data. So it can win
-# only where batch × units² is large enough. Emulation says nothing about where that is. It takes a
+# only where batch × units² is large enough. Baidu's DeepBench published cuDNN's times on a V100 for
+# some large layers, and we time this computer on the same shapes.
+#
+# > **Predict.** From a batch of 16 to one of 128, the work grows eightfold. Does the V100's time?
+
+# %%
+times = rc.analysis.published_speed()
+print(times.source, times.setup, sep="\n")
+rc.plots.published_speed(times)
+
+# %% tags=["claims"]
+v100 = {shape.batch_size: t for shape, t in times.published.items() if shape.hidden_size == 512}
+assert v100[128] < 2 * v100[16]
+
+# %% [markdown]
+# It does not even double: at these sizes most of the V100's time is still overhead. Where a GPU
+# overtakes *this* CPU on small layers, neither emulation nor others' figures can say. That takes a
 # real card:
 
 # %%

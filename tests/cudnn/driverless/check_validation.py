@@ -9,7 +9,7 @@ import pytest
 import rnncore as rc
 from rnncore import devices
 from rnncore.backends import _cudnn
-from rnncore.backends._cudnn import api, descriptors, library, stack, support, weights, trial
+from rnncore.backends._cudnn import api, descriptors, library, stack, support, trial, weights
 
 from .. import headers
 from ..problems import CELLS, TOLERANCE, option_grid, problem
