@@ -217,7 +217,7 @@ def test_the_command_prints_timings_and_transfers(standin):
 def test_a_training_run_waits_for_the_gpu_only_between_steps(standin_gpu):
     options = {"hidden_size": 4, "batch_size": 2, "steps": 60, "seed": 0, "dtype": "float64"}
     run, waits = rc.Run(rc.data.Sine(6), backend="cupy", **options), {}
-    run.resume(on_step=lambda run: waits.update({run.step: len(standin_gpu.syncs)}))
+    run.resume(on_step=lambda run: waits.update({run.step: standin_gpu.syncs.total()}))
     snapshots = {snapshot.step for snapshot in run.snapshots}
     quiet = [step for step in range(2, 61) if step not in snapshots]
     assert len(quiet) > 10
