@@ -201,8 +201,9 @@ def seasonal_naive(history, season, horizon):
 check(seasonal_naive)
 
 # %% [markdown]
-# > **Predict.** We forecast up to 12 weeks ahead. Rank four methods: the last value, the last
-# > season, a linear regression on the recent past, and a GRU. Where is the largest gap?
+# > **Predict.** We forecast up to 12 weeks ahead. Rank five methods: the last value, the last
+# > season, the training mean, a linear regression on the recent past, and a GRU. How much does
+# > the GRU gain on the best of the others?
 
 # %%
 co2 = rc.train("co2", seed=SEED)
@@ -216,15 +217,19 @@ rc.plots.verdict(judged)
 last, seasonal, regression, mean = (baseline.scores["rmse"] for baseline in judged.baselines)
 assert [baseline.outcome for baseline in judged.baselines[:2]] == ["win", "win"]
 assert min(last, seasonal) > 3 * regression
+assert mean > 10 * last
 assert 0.75 * regression < judged.scores["rmse"] < regression
 
 # %% [markdown]
-# This time the skill is real: the network's error is about a quarter of the naive ones. But plain
-# linear regression gets most of the way there. Had we compared only with the last value, we would
-# have given the network the credit for all of it.
+# This time the skill is real: the network's error is about a quarter of that of repeating the
+# past. But plain linear regression gets most of the way there. Had we compared only with the last
+# value, we would have given the network the credit for all of it. The mean is hopeless on a trend,
+# yet on coin flips nothing beats it: which baseline is the hard one depends on the data.
 #
 # Last, a forecast should say how wrong it may be. The band below is as wide as 80% of the errors in
-# the validation period. That is a promise, so it is checked on the test period.
+# the test period. The validation errors would flatter us, since the weights were chosen for making
+# them small. The band is a promise, so it is checked: each test prediction gets the band that the
+# errors before it would have given.
 
 # %%
 result = rc.analysis.backtest(co2, level=0.8)

@@ -25,12 +25,15 @@ def forecast(backtest: Backtest) -> go.Figure:
     actual = _extremes(backtest.values)
     tested = backtest.test_start + _extremes(backtest.predictions[backtest.test_start :])
     predicted = f"predicted {horizon} step{'s' * (horizon > 1)} earlier"
+    forecast_name = "forecast" + " (too little data for an interval)" * bool(
+        backtest.why_no_interval
+    )
     result = figure(
         [
             line("actual", times[actual], backtest.values[actual], GREY, 1.5),
             line(predicted, times[tested], backtest.predictions[tested], BLUE),
             *_baselines(backtest),
-            line("forecast", backtest.future_times, backtest.forecast, VERMILION, 2.5)
+            line(forecast_name, backtest.future_times, backtest.forecast, VERMILION, 2.5)
             | {"mode": "lines+markers", "marker": {"size": 8 if horizon < 4 else 4}},
             *_interval(backtest),
         ],
@@ -70,7 +73,7 @@ def _interval(backtest: Backtest) -> list[dict[str, Any]]:
         return []
     name, future = f"{backtest.level:.0%} interval", backtest.future_times
     if backtest.coverage is not None:
-        name += f" (held {backtest.coverage:.0%} in the test)"
+        name += f" (held {backtest.coverage:.0%} of {backtest.checked:,} in the test)"
     outline = np.concatenate([future, future[::-1]]), np.r_[backtest.upper, backtest.lower[::-1]]
     # A band over one step has no area, so a thick outline shows it.
     band = line(name, *outline, _BAND, 6 if len(future) == 1 else 1)

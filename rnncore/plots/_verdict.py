@@ -3,7 +3,7 @@ from textwrap import wrap
 import plotly.graph_objects as go
 
 from ..analysis import Evaluation
-from ._style import BLUE, GREY, VERMILION, axis, cursor, figure, literal
+from ._style import BLUE, GREY, VERMILION, axis, cursor, figure, literal, note
 
 # The symbols tell the outcomes apart without colour.
 _LOOKS = {
@@ -39,7 +39,7 @@ def verdict(evaluation: Evaluation) -> go.Figure:
     names = [literal(rival.name) for rival in evaluation.baselines]
     title = f"baseline's {evaluation.measure.replace('_', ' ')} − network's"
     title += "<br>with 95% intervals" * (evaluation.outcome != "unjudged")
-    return figure(
+    result = figure(
         traces,
         xaxis=axis(title, rangemode="tozero", automargin=True),
         yaxis=axis(
@@ -53,4 +53,25 @@ def verdict(evaluation: Evaluation) -> go.Figure:
         ),
         shapes=[cursor(0)],
         height=130 + 40 * len(names),
+    )
+    _leave_out_runaway(result, evaluation)
+    return result
+
+
+def _leave_out_runaway(result: go.Figure, evaluation: Evaluation) -> None:
+    """The mean of a trend is so far behind that it would flatten the bars that decide the verdict.
+
+    Such a baseline is given in figures at the edge instead.
+    """
+    *others, worst = sorted(evaluation.baselines, key=lambda rival: rival.advantage)
+    ends = [0.0, *(end for rival in others for end in rival.interval or [rival.advantage])]
+    low, high = min(ends), max(ends)
+    if len(others) < 2 or not 0 < 3 * (high - low) < min(worst.interval or [worst.advantage]):
+        return
+    margin = 0.08 * (high - low)
+    span = " ({:+.3g} to {:+.3g})".format(*worst.interval) if worst.interval else ""
+    place = {"x": 1, "xanchor": "right", "yref": "y", "y": literal(worst.name), "yanchor": "middle"}
+    result.update_layout(
+        xaxis_range=[low - margin, high + margin],
+        annotations=[note(f"{worst.advantage:+.3g}{span} →", **place)],
     )

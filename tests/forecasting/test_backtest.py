@@ -90,7 +90,7 @@ def test_an_interval_that_failed_says_so(table):
     figure = rc.plots.forecast(result)
     go.Figure(figure.to_dict())  # Plotly's own checks
     band = figure.data[-1]
-    assert band.name == f"80% interval (held {result.coverage:.0%} in the test)"
+    assert band.name == f"80% interval (held {result.coverage:.0%} of 141 in the test)"
     assert list(band.y) == [result.upper[0], result.lower[0]]
 
 

@@ -240,6 +240,7 @@ def test_any_series_is_forecast_or_refused(table, rows, horizon, missing, size, 
         run = rc.Run(Forecast(table(y, every), horizon=horizon), **QUICK).resume(1)
     except rc.DataError as error:
         assert any(cause in str(error) for cause in ("too short", "gaps", "nothing to learn"))
+        assert missing or rows < 20 * horizon or kind == "rare", "an ordinary series was refused"
         return
     result, evaluation = rc.analysis.backtest(run), rc.analysis.evaluate(run)
     assert np.isfinite(list(result.columns.values())).all()

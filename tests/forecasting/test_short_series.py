@@ -97,7 +97,8 @@ def test_an_interval_takes_enough_errors(table, fewest, horizon, level):
 def test_without_an_interval_the_chart_and_the_table_show_the_forecasts(table, sales):
     result = backtest(rc.Run(Forecast(table(sales[:60], "M"), horizon=6), seed=0))
     figure = go.Figure(rc.plots.forecast(result).to_dict())
-    assert [trace.name for trace in figure.data[2:]] == [*result.baselines, "forecast"]
+    assert [trace.name for trace in figure.data[2:-1]] == list(result.baselines)
+    assert figure.data[-1].name == "forecast (too little data for an interval)"
     rows = list(csv.DictReader(io.StringIO(result.to_csv())))[-6:]
     assert not any("lower" in name for name in rows[0])
     for trace in rc.plots.forecast(result).data[2:-1]:

@@ -66,6 +66,18 @@ def test_each_outcome_is_put_in_words_and_drawn(table, sales):
         assert bar == pytest.approx(rival.interval or [rival.advantage] * 2)
 
 
+def test_a_baseline_far_behind_does_not_flatten_the_chart(table, sales):
+    for values, is_cut in ((sales, True), (np.random.default_rng(0).normal(size=240), False)):
+        task = Forecast(table(values, "M"))
+        evaluation = judge(task, task.rivals(task.test)["linear autoregression"])
+        layout = go.Figure(rc.plots.verdict(evaluation).to_dict()).layout
+        *others, mean = evaluation.baselines
+        assert bool(layout.annotations) == bool(layout.xaxis.range) == is_cut
+        if is_cut:
+            assert layout.annotations[0].text.startswith(f"{mean.advantage:+.3g} (")
+            assert max(r.interval[1] for r in others) < layout.xaxis.range[1] < mean.advantage
+
+
 def test_five_lucky_cases_are_no_win(table):
     task = Forecast(table(walk(200, 0)))
     lucky = np.isin(task.test.rows, [172, 178, 184, 190, 196])[..., None]

@@ -7,6 +7,7 @@ import numpy as np
 import streamlit as st
 
 import rnncore as rc
+from rnncore.analysis._csv import csv_bytes
 
 from .. import _live
 from .._job import Job
@@ -90,7 +91,7 @@ def _classified(key: str, job: Job, result: rc.analysis.Classified) -> None:
 def _download(key: str, result: rc.analysis.Backtest | rc.analysis.Classified) -> None:
     st.download_button(
         "Download predictions",
-        result.to_csv,
+        partial(csv_bytes, result),
         "predictions.csv",
         key=f"download {key}",
         icon=":material/download:",

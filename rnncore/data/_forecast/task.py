@@ -10,7 +10,7 @@ import numpy as np
 from ..._checks import one_of, whole_number
 from ...devices import Array
 from ...errors import DataError
-from .._tables import Table
+from .._tables import Table, likely_target
 from .._tables._options import options_as_python
 from .._task import Batch, Signals, Task
 from .._words import counted
@@ -30,7 +30,7 @@ _MOST_TEST_WINDOWS = 512
 
 
 class Forecast(Task):
-    """Predict the next `horizon` values of the column `target` (by default the last column).
+    """Predict the next `horizon` values of the column `target` (by default the last measurement).
 
     Rows are split by time: 70% to train on, 15% to choose the best weights and 15% to test.
     `context` is how many rows the network has read before a prediction counts. `inputs` names
@@ -63,7 +63,7 @@ class Forecast(Task):
         repeats: str | None = None,
     ) -> None:
         require_table(table)
-        target = table.columns[-1] if target is None else target
+        target = likely_target(table) if target is None else target
         others = _other_columns(inputs, target)
         regular, notes = on_calendar(table, [target, *others], repeats)
         series = Series(regular, target, others, notes)
