@@ -79,32 +79,35 @@ def choose_use(source: Source, name: str, options: Mapping[str, Any]) -> Choice:
     Raises:
         AmbiguousData: The file holds both a series and labels, or it cannot be read without asking.
     """
-    is_table = PurePath(name).suffix.lower() in _TABLE_SUFFIXES
+    for_tables = options.keys() & (OPTION_HELP.keys() - READING_OPTIONS["text"].keys())
+    is_table = bool(for_tables) or PurePath(name).suffix.lower() in _TABLE_SUFFIXES
     series = _attempt("forecast", source, name, options)
-    is_series = isinstance(series, Table) and _holds_series(series, is_table)
     forecast = Choice("forecast", "it holds a series of numbers, and no labels", series)
+    is_series = isinstance(series, Table) and _holds_series(series, is_table)
+    # A second reading of dated rows or of one column would be slow, and show nothing new.
+    is_timed = isinstance(series, Table) and bool(series.understood["time"])
     if isinstance(series, Table) and is_series and len(series.names) == 1:
         return forecast
-    # Reading a long series for a second time would be slow, and show nothing new.
-    is_timed = isinstance(series, Table) and series.understood["time"]
     table = series if is_timed else _attempt("classify", source, name, options)
-    if isinstance(table, Table) and not _is_cut_prose(table) and (label := find_label(table)):
-        if is_series and not label.is_sure:
-            question = f"Column {label.name!r} may hold labels. What is the file for?"
-            choices = {"Classifying by it": "classify", "Forecasting a column": "forecast"}
-            raise AmbiguousData(question, "use", question, choices)
-        if label.is_sure or not isinstance(series, AmbiguousData):
-            table = _attempt("classify", source, name, options) if is_timed else table
-            return Choice("classify", f"column {label.name!r} holds labels", table)
+    rows = table if isinstance(table, Table) and not _is_cut_prose(table) else None
+
+    label = find_label(rows) if rows else None
+    if label and is_series and not label.is_sure:
+        question = f"Column {label.name!r} may hold labels. What is the file for?"
+        choices = {"Classifying by it": "classify", "Forecasting a column": "forecast"}
+        raise AmbiguousData(question, "use", question, choices)
+    if isinstance(series, AmbiguousData) and not (label and label.is_sure):
+        raise series
+    if label:
+        table = _attempt("classify", source, name, options) if is_timed else table
+        return Choice("classify", f"column {label.name!r} holds labels", table)
     if is_series:
         return forecast
-    if isinstance(series, AmbiguousData):
-        raise series
-    if isinstance(table, Table) and not _is_cut_prose(table) and _can_be_classified(table):
-        return Choice("classify", "it holds labelled sequences, and no series of numbers", table)
-    if is_table:  # the error says what is wrong with it
-        return Choice("forecast", "it is named as a table", series)
-    return Choice("text", "it holds no table", _attempt("text", source, name, options))
+    if rows and _can_be_classified(rows):
+        return Choice("classify", "it holds labelled sequences, and no series of numbers", rows)
+    if not is_table and not _is_mostly_digits(text := _attempt("text", source, name, options)):
+        return Choice("text", "it holds no table", text)
+    return Choice("forecast", "it seems meant as a table", series)  # whose error says what is wrong
 
 
 def _attempt(
@@ -133,6 +136,11 @@ def _is_cut_prose(table: Table) -> bool:
     starts = sum(a.istitle() and b[:1].islower() for a, b in zip(first, last, strict=True))
     ends = sum(cell.endswith((".", "!", "?")) and " " not in cell for cell in last)
     return 2 * max(starts, ends) > len(first)
+
+
+def _is_mostly_digits(text: Table | str | DataError) -> bool:
+    sample = text[:: len(text) // 10_000 | 1] if isinstance(text, str) else ""
+    return sum(map(str.isdecimal, sample)) > sum(map(str.isalpha, sample))
 
 
 def _can_be_classified(table: Table) -> bool:

@@ -11,9 +11,14 @@ import numpy as np
 import pytest
 
 from rnncore.data._tables import read_table, read_text
-from rnncore.errors import DataError
+from rnncore.data._uses import choose_use
+from rnncore.errors import AmbiguousData, DataError
 
 TEXTS = [
+    "@classLabel true a b\n@data\n1,2,?:3,4,-9999:a\n5,6:7,8:b\n",
+    "land,1990,1991,1992,1993\nA,1,5,999,2\nB,-9999,2,1e30,4\n",
+    "date;time;a\n13/06/2020;18.00.00;1\n13/06/2020;19.00.00;2\n",
+    "2000 11 5\n2000 12 6\n2001 1 7\n",
     "Title\n\ndate;a;b\n;m;s\n31.01.2024 10:00;1.200,5 €;x\n01.02.2024 11:00;7;y\nTotal;3;\n",
     "year,month,day,hour,min,v\n2024,1,1,0,0,1\n2024,1,1,0,5,2\n2024,1,2,0,0,3\n",
     "date,a,v\n" + "".join(f"2024-01-0{d}T00:00Z,{s},{d}\n" for s in "xy" for d in (1, 2, 3)),
@@ -117,17 +122,22 @@ def check(make, seed):
         options["time"] = False
     with suppress(DataError):
         assert "\r" not in read_text(data, encoding=options.get("encoding"))
+    if seed % 5 == 0:
+        with suppress(AmbiguousData):
+            assert choose_use(data, "a.txt", {}).use in ("forecast", "classify", "text")
     with suppress(DataError):
         table = read_table(data, **options)
         assert len(table.values) > 0
         assert {*table.columns, *table.text} <= set(table.names)
         assert all(type(cell) is str for cells in table.text.values() for cell in cells)
         json.dumps([table.understood, table.notes, table.names], ensure_ascii=False).encode()
+        return True
+    return False
 
 
 @pytest.mark.parametrize(
     ("make", "count"), [(some_text, 300), (some_json, 300), (some_npy, 200), (some_workbook, 5)]
 )
 def test_only_data_errors_come_out(make, count):
-    for seed in range(count):
-        check(make, seed)
+    read = sum(check(make, seed) for seed in range(count))
+    assert count / 20 < read < count  # both ways were tried

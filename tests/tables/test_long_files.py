@@ -53,7 +53,10 @@ def test_both_ways_agree(separator, columns, odd, short, quoted, options):
     lines = [separator.join(row[columns][: short.get(k)]) for k, row in enumerate(rows)]
     names = separator.join(["date", "a", "b", "c", ""][columns])
     data = "\n".join(["# Sales", names, *lines]).encode()
-    np.testing.assert_equal(outcome(data, 1, **options), outcome(data, 10**9, **options))
+    quick = outcome(data, 1, **options)
+    np.testing.assert_equal(quick, outcome(data, 10**9, **options))
+    if not (odd or short or options):  # agreeing to refuse everything will not do
+        assert len(quick["values"]) == 12
 
 
 @pytest.mark.parametrize("header", ["a,b,c", '"a","b","c"'])

@@ -98,6 +98,7 @@ def test_the_separator_or_another_column_settles_it_with_a_note(text, value):
 def test_three_digits_after_every_mark_get_a_question(text):
     with pytest.raises(AmbiguousData) as caught:
         read_table(text.encode())
+    assert len(caught.value.choices) == 2
     for answer, mark in caught.value.choices.items():
         assert read_table(text.encode(), decimal=mark).values[0, 0] == float(answer)
 

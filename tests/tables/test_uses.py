@@ -98,6 +98,13 @@ def test_a_series_with_labels_beside_it_is_a_question(columns):
     assert caught.value.option == "use"
 
 
+def test_a_table_that_cannot_be_read_is_not_taken_for_a_text():
+    choice = choose_use(csv({"a": X, "b": Y}) + b"1,2,3\n4,5\n", "log.txt", {})
+    assert "Line 242 has 3 cells" in str(choice.data)
+    choice = choose_use(csv({"sky": WEATHER, "v": STEPS}), "log.txt", {"numeric": "w"})
+    assert "no column 'w'" in str(choice.data)
+
+
 def test_labels_and_times_are_not_the_default_column():
     table = read_table(csv({"t": ROWS, "x": X, "weekday": ROWS % 7, "activity": IDS % 3}))
     assert likely_target(table) == "x"

@@ -107,7 +107,7 @@ def _corrections(lab: Lab, upload: Upload, task: rc.data.Task | None) -> None:
     guesses |= getattr(data, "understood", {}) | getattr(task, "understood", {})
     names = getattr(data, "names", [])
     offered = dict.fromkeys(
-        ("label", "id", "order_by", "inputs", "split", "numeric", "text"), names
+        ("label", "id", "order_by", "inputs", "split", "group", "numeric", "text"), names
     )
     offered |= getattr(data, "choices", {})
 

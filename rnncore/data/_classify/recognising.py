@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import DataError
 from .._tables import Table
 from .._tables._header import CALENDAR_NAME, TIME_NAME
 from .._tables._review import FEWEST_STEPS, numbered_alike
@@ -25,7 +26,10 @@ class Label(NamedTuple):
 
 def find_label(table: Table) -> Label | None:
     """The column that labels the table's sequences, going by its name and by what it labels."""
-    fields = list(Fields.of(table).values())
+    try:
+        fields = list(Fields.of(table).values())
+    except DataError:  # cells that look like lists of numbers, and are not
+        return None
     ends = list(dict.fromkeys([*fields[:_ENDS], *fields[-_ENDS:]]))
     is_dated = table.times is not None or any(field.is_dates for field in ends)
     is_timed = is_dated or bool(table.understood.get("time"))

@@ -93,7 +93,10 @@ def _decode(data: bytes, reading: Reading, subject: str) -> str:
             raise _not_text(subject, kind)
     encoding = reading.encoding or _detected_encoding(data)
     if encoding is None:
-        raise _not_text(subject, "binary data")
+        raise DataError(
+            f"{subject} seems to hold binary data. Save it as plain text, or a table as CSV. "
+            "If it is text already, pass encoding=."
+        )
     if not (reading.encoding or encoding.startswith(("utf", "ascii"))):
         reading.notes.append(f"Read the text as {encoding}. If names look wrong, pass encoding=.")
     reading.guessed["encoding"] = encoding
