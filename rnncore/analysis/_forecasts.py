@@ -191,9 +191,9 @@ def _why_no_interval(errors: Array, level: float) -> str:
 
 def _positions(series: Series, horizon: int) -> tuple[Array, Array, bool]:
     """Where the rows and the forecast lie on one axis, and whether the forecast's place is sure."""
-    future = series.next_times(horizon)
+    future, is_sure = series.next_times(horizon)
     if series.times is not None and future is not None:
-        return series.times, future, bool(series.placement and series.placement.is_punctual)
+        return series.times, future, is_sure
     last = series.first_row + len(series)
     return np.arange(series.first_row, last) + 1, np.arange(last, last + horizon) + 1, True
 

@@ -166,6 +166,8 @@ def test_irregular_times_stay_as_they_are(unit):
     assert run.task.future_times is None
     assert [label[:10] for label in result.future_labels] == [f"about {table.times[-1]}"[:10]] * 2
     assert "\n,forecast,1," in result.to_csv()
+    table.values[-2:] = np.nan
+    np.testing.assert_equal(Forecast(table, horizon=2).future_times, table.times[-2:])
 
 
 @pytest.mark.parametrize("strays", [["1970-01-01"], ["2202-01-04"], ["0201-01-04", "9999-12-31"]])

@@ -1,4 +1,5 @@
 import io
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 import rnncore as rc
 from rnncore.data import Forecast, Table
+from rnncore.training._sweep_folder import SweepFolder
 
 QUICK = {"backend": "numpy", "seed": 0, "hidden_size": 4, "steps": 6}
 
@@ -194,6 +196,17 @@ def test_a_version_2_run_keeps_its_uneven_rows():
     assert reopened(run).to_python() == run.to_python()
     assert rc.analysis.backtest(run).future_labels == ["2022-05-30", "2022-05-31"]
     assert len(rc.analysis.backtest(run, run.task.table, repeats="mean").values) == 84
+
+
+def test_a_sweep_folder_knows_a_version_2_run_on_regular_dates(tmp_path):
+    old = Path(__file__).parents[1] / "files" / "runs" / "v2-forecast.npz"
+    run = rc.load(old)
+    (tmp_path / f"forecast-{run.settings.cell}-seed-{run.settings.seed}-0.npz").write_bytes(
+        old.read_bytes()
+    )
+    saved = run.task
+    task = Forecast(saved.table, saved.target, saved.horizon, inputs=saved.inputs)
+    assert SweepFolder(tmp_path, task).restore(rc.Run(task, **asdict(run.settings)))
 
 
 def test_a_run_saves_its_calendar_split_and_notes():

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import one_of, real_number, whole_number
+from ..._checks import flag, one_of, real_number, whole_number
 from ...devices import Array
 from .._tables import Table
 from .._tables._options import saved_options
-from .cycles import CLOCKS
+from .cycles import CLOCKS, on_a_clock
 from .features import Features, Recipe, Scaling
 from .series import Series
 
@@ -29,7 +29,7 @@ def pack(series: Series, features: Features) -> tuple[dict[str, Any], dict[str, 
         "level_scale": np.array(scaling.level),
     }
     if table.times is not None:
-        arrays["times"] = table.times
+        arrays["times"] = on_a_clock(table.times)
     if not recipe.is_basic:
         description |= {"recipe": asdict(recipe), "inputs": list(series.inputs)}
         arrays["extra_scale"] = scaling.extra
@@ -58,6 +58,14 @@ def unpack_split(description: Mapping[str, Any], series: Series) -> tuple[int, i
     validation, test = description.get("split", (int(0.7 * rows), int(0.85 * rows)))
     validation = whole_number("its validation's start", validation, 1, rows - 2)
     return validation, whole_number("its test's start", test, validation + 1, rows - 1)
+
+
+def is_off_calendar(description: Mapping[str, Any], series: Series) -> bool:
+    """Whether dates are absent or repeated because the run is from before version 3."""
+    if "off_calendar" in description or series.times is None:
+        return flag("off_calendar", description.get("off_calendar", False))
+    rows = series.placement.rows if series.placement else np.arange(len(np.unique(series.times)))
+    return not len(rows) == rows[-1] - rows[0] + 1 == len(series)
 
 
 def unpack_recipe(

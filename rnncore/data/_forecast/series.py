@@ -72,30 +72,27 @@ class Series:
             return None
         return find_calendar(distinct)
 
-    @property
-    def has_a_row_for_each_time(self) -> bool:
-        """False if a time of its calendar is absent or repeated."""
-        if self.placement is None:
-            return self.times is None or len(np.unique(self.times)) == len(self)
-        rows = self.placement.rows
-        return bool(len(rows) == len(self) == rows[-1] - rows[0] + 1)
-
     def cycles(self, rows: int) -> dict[str, float]:
         """How many rows make a day, a week and a year, going by the first `rows` if irregular."""
         if self.placement:
             return self.placement.calendar.cycles
         return cycle_lengths(None if self.times is None else self.times[:rows])
 
-    def next_times(self, count: int) -> Array | None:
-        """The times of the rows after the last. Irregular ones go on at their recent pace."""
+    def next_times(self, count: int) -> tuple[Array | None, bool]:
+        """The times of the rows after the last, and whether they are sure or only estimates."""
+        if self.times is None or self.table.times is None:
+            return None, False
+        following = on_a_clock(self.table.times[self.first_row + len(self) :][:count])
+        if len(np.unique(following)) == count and following[0] > self.times[-1]:
+            return following, True  # the table's own empty rows
         if self.placement:
-            return self.placement.next_times(count)
-        if self.times is None or self.times[0] == self.times[-1]:
-            return None
+            return self.placement.next_times(count), self.placement.is_punctual
+        if self.times[0] == self.times[-1]:
+            return None, False
         recent = self.times[np.searchsorted(self.times, np.unique(self.times)[-25:][0]) :]
-        unit = tick(recent)
+        unit = tick(recent)  # irregular times go on at their recent pace
         ticks = np.arange(1, count + 1) * ((recent[-1] - recent[0]) / unit / (len(recent) - 1))
-        return recent[-1] + np.round(ticks).astype(np.int64) * unit
+        return recent[-1] + np.round(ticks).astype(np.int64) * unit, False
 
     def split(self) -> tuple[int, int]:
         """The rows at which validation and the test start."""
@@ -128,9 +125,10 @@ class Series:
                 )
 
     def gappy(self, period: str) -> DataError:
+        remedy = " To ignore absent dates, pass repeats='keep'." * bool(self.table_notes)
         return DataError(
             f"Column {self.target!r} has too many gaps: its {period} period has no "
-            "neighbouring values to learn from or to score."
+            f"neighbouring values to learn from or to score.{remedy}"
         )
 
 

@@ -67,7 +67,7 @@ class Forecast(Task):
         others = _other_columns(inputs, target)
         regular, notes = on_calendar(table, [target, *others], repeats)
         series = Series(regular, target, others, notes)
-        self.table, self.repeats, self._predates_calendars = table, repeats, False
+        self.table, self.repeats, self._is_off_calendar = table, repeats, False
         self.horizon = _checked_horizon(series, horizon)
         self.validation_start, self.test_start = series.split()
         rows = self.validation_start
@@ -100,8 +100,8 @@ class Forecast(Task):
     @property
     def future_times(self) -> Array | None:
         """The dates of the forecast, or None if the table has no regular dates."""
-        series = self._windows.series
-        return series.next_times(self.horizon) if series.placement else None
+        times, are_sure = self._windows.series.next_times(self.horizon)
+        return times if are_sure else None
 
     def baseline(self, batch: Batch) -> Array:
         return np.zeros_like(batch.y)
@@ -201,10 +201,9 @@ class Forecast(Task):
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         description, arrays = saving.pack(self._windows.series, self._windows.features)
-        description["split"] = [self.validation_start, self.test_start]
-        if not self._predates_calendars:
-            description["options"]["repeats"] = self.repeats
-        return description, arrays
+        description["options"]["repeats"] = self.repeats
+        split = [self.validation_start, self.test_start]
+        return description | {"split": split, "off_calendar": self._is_off_calendar}, arrays
 
     @classmethod
     def _unpack(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -212,7 +211,7 @@ class Forecast(Task):
         series = saving.unpack_series(description, arrays)
         task.table, task.repeats = series.table, options.get("repeats")
         one_of("repeats", task.repeats, (None, *REPEATS.values()))
-        task._predates_calendars = "repeats" not in options
+        task._is_off_calendar = saving.is_off_calendar(description, series)
         task.horizon = _checked_horizon(series, options["horizon"])
         task.validation_start, task.test_start = saving.unpack_split(description, series)
         rows = slice(task.validation_start)
@@ -234,7 +233,7 @@ class Forecast(Task):
             return f"{caveat}task = rc.data.get_task({self.name!r}, {sizes})"
         options = options_as_python(self.table.options)
         sizes += f", inputs={list(self.inputs)!r}" * bool(self.inputs) + f", season={self.season}"
-        if self._predates_calendars and not self._windows.series.has_a_row_for_each_time:
+        if self._is_off_calendar:
             sizes += ", repeats='keep'"
         elif self.repeats:
             sizes += f", repeats={self.repeats!r}"
