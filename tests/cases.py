@@ -150,6 +150,7 @@ def numerical_slope(function, value, direction, step=1e-6):
 
 def checked(figure):
     """The figure, after Plotly has validated it and found nothing to rewrite."""
+    assert figure.data, "an empty figure"
     again = type(figure)(
         [trace.to_plotly_json() for trace in figure.data], figure.layout.to_plotly_json()
     )

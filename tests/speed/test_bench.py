@@ -156,7 +156,8 @@ def test_only_the_full_run_adds_waits_and_growth(monkeypatch):
     monkeypatch.setattr(_waits, "_seconds", lambda program, cache, repeats: 1.0)
     full = json.loads(bench("--against", "numpy", "--rounds", "1", "--json").stdout)
     assert len(full["waits"]) == 4
-    assert all(2 < growth["memory"] < 12 for growth in full["ten_times_the_steps"].values())
+    growths = [growth["memory"] for growth in full["ten_times_the_steps"].values()]
+    assert 2 < min(growths) <= max(growths) < 12
     assert not json.loads(bench("--against", "numpy", "--quick", "--json").stdout)["waits"]
 
 
@@ -164,4 +165,4 @@ def test_only_the_full_run_adds_waits_and_growth(monkeypatch):
 def test_the_programs_behind_the_waits_run(monkeypatch):
     usual = _waits._seconds  # once each, and with the usual cache
     monkeypatch.setattr(_waits, "_seconds", lambda program, *_: usual(program, "", 1))
-    assert all(seconds > 0 for seconds in _waits.measure_waits().values())
+    assert [seconds > 0 for seconds in _waits.measure_waits().values()] == [True] * 4
