@@ -12,8 +12,10 @@ from ._containers import Contents
 from ._exportable import RECURRENT, check_exportable, refuse_reset_before
 from ._network import Layer
 from ._onnx import write_onnx
+from ._onnx.pipeline import write_pipeline
 from ._parts import output_size
 from ._suffixes import STATE_DICTS, suffix_of
+from .pipeline import Pipeline
 
 
 def save_layer(
@@ -50,6 +52,23 @@ def save_layer(
         raise FormatError("prefix= is for the names in a state dict, and does not apply to ONNX.")
     else:
         data = write_onnx(layer, head)
+    _write(file, data)
+
+
+def save_pipeline(pipeline: Pipeline, file: File, name: str | None) -> None:
+    """All of it as ONNX. A state dict gets the scaling, and the rest is up to its `forward`."""
+    is_onnx = suffix_of(file, name) == ".onnx"
+    target = "ONNX" if is_onnx else "a PyTorch state dict"
+    check_exportable(pipeline.rnn, target)
+    check_exportable(pipeline.head, f"{target} as a head", (nn.Linear,))
+    if is_onnx:
+        _write(file, write_pipeline(pipeline))
+    else:
+        rnn, head = pipeline.layers_in_own_units()
+        save_layer(rnn, file, head=head, name=name)
+
+
+def _write(file: File, data: bytes) -> None:
     if isinstance(file, str | os.PathLike):
         with replacing(Path(file)) as draft:
             draft.write(data)

@@ -8,25 +8,26 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import formats, nn
+from .. import nn
 from .._checks import whole_number
 from .._warning import warn
 from ..autograd import Tensor
 from ..data import Batch, Dataset, Forecast, Sequences
 from ..devices import Array
-from ..errors import FormatError, SettingsError
+from ..errors import SettingsError
 from ..formats._archive import File
 from ..nn._module import generator
 from ._as_task import TaskLike, as_task
 from ._blas import one_blas_thread
 from ._design import design_for
 from ._messages import status_message
-from ._model import Model, is_plain, predict, recurrent_layers
+from ._model import Model, predict, recurrent_layers
 from ._program import program
 from ._run_file import RunState, write_run
 from ._settings import MAX_STEPS, Settings
 from ._snapshots import Snapshot, best, is_scheduled, last_good, scheduled
 from ._update import Updater
+from .export import export
 
 # A loss this many times that of always answering 0 counts as divergence, as NaN does.
 _EXPLODED = 1e4
@@ -192,13 +193,11 @@ class Run:
         )
 
     def export(self, file: File, *, name: str | None = None) -> None:
-        """Write the model alone for another tool, in the format that the suffix names."""
-        if not is_plain(self.model):
-            raise FormatError(
-                f"A {type(self.model).__name__} cannot be exported whole, since only its code "
-                "says what it computes. Export its layers with rc.formats.save_layer."
-            )
-        formats.save_layer(self.model.rnn, file, head=self.model.head, name=name)
+        """Write a model for another tool, which takes your own numbers, in the suffix's format.
+
+        One that would not give the run's predictions, as a forecast's, raises `FormatError`.
+        """
+        export(self.task, self.model, file, name)
 
     def to_python(self) -> str:
         """A program that repeats this run."""

@@ -165,3 +165,11 @@ def test_the_server_is_private_by_default():
     config = tomllib.loads((APP / ".streamlit" / "config.toml").read_text("utf-8"))
     assert config["server"]["address"] == "localhost"
     assert config["server"]["showEmailPrompt"] is config["browser"]["gatherUsageStats"] is False
+
+
+@pytest.mark.parametrize(("task", "models"), [("vowels", 2), ("sunspots", 0)])
+def test_only_models_that_give_the_run_s_predictions_are_offered(task, models):
+    app = opened(task=task)
+    labels = [button.label for button in app.get("download_button")]
+    assert len({"PyTorch weights", "ONNX model"} & set(labels)) == models
+    assert ("has no model for other tools" in words(app)) == (not models)

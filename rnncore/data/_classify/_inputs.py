@@ -11,7 +11,7 @@ from .._text._alphabet import Alphabet
 from ..scaling import Scaling
 
 _VOCABULARY = 1000
-_MOST_DEVIATIONS = 1e6  # keeps a wild held-out value finite in float32
+MOST_DEVIATIONS = 1e6  # keeps a wild held-out value finite in float32
 
 
 class Characters:
@@ -43,5 +43,5 @@ class Measurements:
         x = np.full((max(map(len, sequences)), len(sequences), len(self.names)), np.nan)
         for k, sequence in enumerate(sequences):
             x[: len(sequence), k] = sequence
-        x = np.clip(self.scaling.to_network(x), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        x = np.clip(self.scaling.to_network(x), -MOST_DEVIATIONS, MOST_DEVIATIONS)
         return np.where(np.isnan(x), 0, x)

@@ -1,0 +1,73 @@
+"""A run for another tool: a model that turns the user's own numbers into the run's predictions."""
+
+from typing import Any
+
+from .. import formats
+from ..data import Classify, Forecast, Sequences, Task
+from ..data._classify._inputs import MOST_DEVIATIONS
+from ..data.scaling import Scaling
+from ..errors import FormatError
+from ..formats._archive import File
+from ..formats._save import save_pipeline
+from ..formats.pipeline import USE_SAVE_LAYER, Pipeline, Units
+from ._model import Model, is_plain
+
+_ACTIVATIONS = {"cross_entropy": "Softmax", "binary_cross_entropy": "Sigmoid"}
+
+
+def export(task: Task, model: Model, file: File, name: str | None) -> None:
+    if not is_plain(model):
+        raise FormatError(
+            f"A {type(model).__name__} cannot be exported whole, since only its code says what it "
+            "computes. Export its layers with rc.formats.save_layer."
+        )
+    if isinstance(task, Forecast):
+        raise FormatError(
+            "A forecast cannot be exported: its network reads features that are made from the "
+            "series' calendar and past, and no exported file holds that step. To forecast new "
+            f"data, save the run and give it the file. {USE_SAVE_LAYER}"
+        )
+    if not isinstance(task, Classify | Sequences):  # the network reads such a task as it is
+        formats.save_layer(model.rnn, file, head=model.head, name=name)
+        return
+    pipeline = Pipeline(
+        input_names=task.input_names,
+        input_units=_units(task.input_scaling),
+        rnn=model.rnn,
+        head=model.head,
+        output_units=_units(task.target_scaling),
+        output_names=task.output_names,
+        **(_of_classifier(task) if isinstance(task, Classify) else _of_arrays(task)),
+    )
+    save_pipeline(pipeline, file, name)
+
+
+def _of_classifier(task: Classify) -> dict[str, Any]:
+    gaps = {"long": "fill", "rows": "fill, or pad at the end", "text": None}
+    return {
+        "gaps": gaps[task.understood["layout"]],
+        "most_steps": task.understood["length"],
+        "takes_lengths": True,
+        "largest_input": None if task.symbolic else MOST_DEVIATIONS,
+        "answer": "mean of steps",
+        "activation": "Softmax",
+    }
+
+
+def _of_arrays(task: Sequences) -> dict[str, Any]:
+    """In the layouts of `run.predict`."""
+    dataset, is_classes = task.dataset, task.objective == "cross_entropy"
+    targets = dataset.inputs if dataset.targets is None else dataset.targets
+    single = "symbol" if task.symbolic else "number"
+    return {
+        "batch_first": True,
+        "step": "vector" if dataset.inputs.ndim == 3 else single,
+        "takes_lengths": dataset.lengths is not None,
+        "answer": "every step" if task.every_step else "last step",
+        "output_has_axis": is_classes or targets.ndim == 2 + task.every_step,
+        "activation": _ACTIVATIONS.get(task.objective),
+    }
+
+
+def _units(scaling: Scaling | None) -> Units | None:
+    return Units(scaling.offset, scaling.scale) if scaling else None
