@@ -32,7 +32,7 @@ def write_csv(columns: Mapping[str, Sequence[Any] | Array], file: Destination = 
     None and NaN are empty cells. Text that a spreadsheet would run gets an apostrophe in front.
     """
     rows = [map(_cell, columns), *zip(*map(_cells, columns.values()), strict=True)]
-    text = "".join(",".join(row) + "\r\n" for row in rows)
+    text = "".join((",".join(row) or '""') + "\r\n" for row in rows)  # a blank line is no row
     if isinstance(file, str | os.PathLike):
         with replacing(Path(file)) as draft:
             draft.write(_encoded(text))
