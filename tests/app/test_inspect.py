@@ -12,12 +12,18 @@ from rnncore_app._inspect import gradients, machine, poking, scope, states, unit
 from rnncore_app._job import Job
 
 PLACES = [
-    {"look": "states"},
-    {"look": "poke"},
-    *({"look": "units", "part": part} for part in units.PARTS),
-    *({"look": "gradients", "part": part} for part in gradients.PARTS),
-    {"look": "machine"},
+    ({"look": "states"}, {"states", "eigenvalues"}),
+    ({"look": "poke"}, {"poke", "poked"}),
+    ({"look": "units", "part": "maps"}, {"maps"}),
+    ({"look": "units", "part": "tracking"}, {"ranking", "unit"}),
+    ({"look": "units", "part": "span"}, {"span"}),
+    ({"look": "units", "part": "saturation"}, {"saturation"}),
+    ({"look": "gradients", "part": "lag"}, {"lag"}),
+    ({"look": "gradients", "part": "dependence"}, {"dependence"}),
+    ({"look": "gradients", "part": "spectrum"}, {"spectrum", "lyapunov"}),
+    ({"look": "machine"}, {"machine"}),
 ]
+assert {place.get("part") for place, _ in PLACES} == {None, *units.PARTS, *gradients.PARTS}
 
 
 def page():
@@ -55,9 +61,18 @@ def words(app):
     return "\n".join(element.value for kind in kinds for element in kind)
 
 
+def figures(app):
+    return [element for element in app.get("bidi_component") if '"figure"' in element.proto.json]
+
+
 def charts(app):
-    feeds = (element.proto.json for element in app.get("bidi_component"))
-    return [feed for feed in feeds if '"figure"' in feed]
+    return [element.proto.json for element in figures(app)]
+
+
+def specimen_of(app):
+    """The one that the page used last."""
+    results = app.session_state.inspect_results.values()
+    return [result for result in results if isinstance(result, rc.analysis.Specimen)][-1]
 
 
 def labelled(widgets, start):
@@ -99,22 +114,43 @@ def test_a_first_visit_has_a_picture_and_one_click_gives_the_memories():
     assert "8 stable" in words(ran(app))
 
 
+def check_every_view(app, without):
+    """Each view draws just its own pictures. `without` maps the others to the reason given."""
+    for place, pictures in PLACES:
+        go(app, **place)
+        drawn = {chart.key.split("-")[2] for chart in figures(app)}
+        assert drawn == pictures - without.keys(), place
+        reasons = {without[name] for name in pictures & without.keys()}
+        said = [info.value.replace("\\", "") for info in app.info]
+        assert len(said) == len(reasons) and not app.error, (place, said)
+        assert all(any(reason in text for text in said) for reason in reasons), (place, said)
+
+
+NO_MACHINE = {"machine": "symbol"}
+NO_STEADY_UNIT = {"span": "No unit stays high or low"}
+TWO_WAY = dict.fromkeys(["eigenvalues", "lyapunov"], "bidirectional")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("task", "settings"),
+    ("task", "settings", "without"),
     [
-        ("flipflop", {"hidden_size": 1}),
-        ("reber", {"num_layers": 2, "hidden_size": 1}),
-        ("vowels", {"num_layers": 2, "bidirectional": True}),
-        ("text", {}),
-        ("co2", {"cell": "relu", "hidden_size": 2}),
+        ("flipflop", {"hidden_size": 1}, NO_MACHINE | NO_STEADY_UNIT),
+        ("reber", {"num_layers": 2, "hidden_size": 1}, {}),
+        ("vowels", {"num_layers": 2, "bidirectional": True}, NO_MACHINE | TWO_WAY),
+        ("text", {}, NO_MACHINE),
+        ("co2", {"cell": "relu", "hidden_size": 2}, NO_MACHINE),
     ],
 )
-def test_every_view_has_a_picture_or_a_reason(task, settings):
-    app = opened(quick(task, **settings))
-    for place in PLACES:
-        assert charts(go(app, **place)) or app.info, place
-        assert not app.error, place
+def test_every_view_has_its_pictures(task, settings, without):
+    check_every_view(opened(quick(task, **settings)), without)
+
+
+def test_a_fault_in_an_analysis_is_not_passed_off_as_a_reason(monkeypatch):
+    monkeypatch.setattr(rc.analysis, "dependence", lambda *_: int("a fault"))
+    app = opened(look="units")
+    app.query_params.update(look="gradients", part="dependence")
+    assert app.run().exception and not app.info
 
 
 def test_links_choose_the_view_and_bad_ones_are_explained():
@@ -157,23 +193,54 @@ def test_imported_weights_are_asked_about_then_driven_by_noise_a_task_or_a_file(
     upload(app, "Open weights", "*mine*.npz", weights(nn.RNN(2, 3, seed=0)))
     assert "tanh or with ReLU" in words(app) and not charts(app)
     choose(app, "Your answer", "ReLU")
-    assert "'relu') with no readout, driven by random noise" in words(app) and charts(app)
+    assert "one ReLU RNN" in words(app) and "Driven by random noise" in words(app) and charts(app)
+    assert r"**Initial state:** zeros \(assumed\)" in words(app)
+    ran(labelled(app.button, "Read the weights afresh").click())
+    assert "one tanh RNN" in words(choose(app, "Your answer", "tanh"))
     assert "held-out sequences" in words(choose(app, "Drive it with", "Adding"))
     assert "Upload sequences" in words(choose(app, "Drive it with", "My own"))
-    upload(app, "Sequences", "rows.csv", b"a,b,c\n1,2,3\n4,,6\n7,8,9\n")
-    assert "rows of a table" in words(app) and labelled(app.slider, "Time step").max == 2
-    upload(app, "Sequences", "x.npy", saved(np.save, np.ones((4, 9, 2))))
-    ran(labelled(app.toggle, "Sequences come first").set_value(True))
-    assert labelled(app.slider, "Time step").max == 8
-    assert "(steps, 2)" in words(upload(app, "Sequences", "y.npy", saved(np.save, np.ones((4, 5)))))
-    assert "not a .npy array" in words(upload(app, "Sequences", "z.npy", b"nonsense"))
+    upload(app, "Sequences", "rows.csv", b"t,a,b,c\n0,1,2,3\n1,4,,6\n2,7,8,9\n")
+    assert "Which are the inputs?" in words(app) and not charts(app)
+    assert "inputs are 'b', 'c'" in words(choose(app, "Your answer", "'b', 'c'"))
+    ran(labelled(app.multiselect, "Input columns").set_value(["c", "a"]))
+    assert specimen_of(app).batch.x[:, 0].tolist() == [[3, 1], [6, 4], [9, 7]]
+    upload(app, "Sequences", "y.npy", saved(np.save, np.full((4, 5), 0.5)))
+    assert "(steps, 2)" in words(app)
+    assert "z.npy: " in words(upload(app, "Sequences", "z.npy", b"\x93NUMPY")) and app.error
+
+
+def test_every_sequence_and_output_of_an_import_can_be_seen():
+    layer, x = nn.GRU(2, 3, seed=0), np.random.default_rng(0).normal(size=(100, 80, 2))
+    file = saved(
+        lambda f, la: rc.formats.save_layer(la, f, head=nn.Linear(3, 10), name=".npz"), layer
+    )
+    app = upload(opened(look="poke"), "Open weights", "m.npz", file)
+    upload(choose(app, "Drive it with", "My own"), "Sequences", "x.npy", saved(np.save, x))
+    assert "Do the sequences come first" in words(app) and not charts(app)
+    assert "Sequences 1 to 50 of 100" in words(choose(app, "Your answer", "100 sequences of 80"))
+    ran(labelled(app.number_input, "Show 50 of 100").set_value(51))
+    assert labelled(app.selectbox, "Sequence").options[-1] == "100"
+    np.testing.assert_array_equal(specimen_of(app).batch.x, x[50:].swapaxes(0, 1))
+
+    assert "3 of 10 outputs" in words(app)
+    ran(labelled(app.multiselect, "Outputs to draw").set_value(list(range(10))))
+    assert all(f"output {k}" in charts(app)[0] for k in range(10))
+    assert "of 10 outputs" not in words(app)
+    ran(labelled(app.toggle, "Sequences come first").set_value(False))
+    assert "80 sequences of 100 steps" in words(app)
 
 
 @pytest.mark.slow
-def test_every_view_of_bare_weights():
-    app = upload(opened(look="units"), "Open weights", "m.npz", weights(nn.LSTM(2, 3, seed=0)))
-    for place in PLACES:
-        assert charts(go(app, **place)) or app.info, place
+@pytest.mark.parametrize(
+    ("embedding", "without"),
+    [({}, NO_STEADY_UNIT), ({"embedding.weight": np.eye(12, 2)}, {})],
+    ids=["noise", "tokens"],
+)
+def test_every_view_of_imported_weights(embedding, without):
+    arrays = {f"rnn.{k}": a for k, a in nn.LSTM(2, 3, seed=0).state_dict().items()} | embedding
+    file = saved(lambda file, arrays: np.savez(file, **arrays), arrays)
+    app = upload(opened(look="units"), "Open weights", "m.npz", file)
+    check_every_view(app, NO_MACHINE | {"ranking": "no known variable"} | without)
 
 
 @pytest.mark.slow

@@ -1,7 +1,9 @@
 """The Inspect page in a real browser."""
 
 import re
+from pathlib import Path
 
+import numpy as np
 import pytest
 from driving import chromium, new_page, serving, skip_without_chromium
 
@@ -62,6 +64,32 @@ def test_the_camera_survives_training_and_every_view_draws(page, tmp_path):
         press(page, label)
         drawn(page, chart)
     page.wait_for_url("**/inspect?look=machine")
+
+
+def test_a_pt_file_and_its_sequences_open_and_outlast_a_reload(page, tmp_path):
+    def upload(label, file):
+        box = page.locator(".stFileUploader").filter(has_text=label)
+        box.locator("input[type=file]").set_input_files(file)
+
+    def choose(label, option):
+        page.wait_for_selector(".stApp[data-test-script-state=notRunning]")
+        page.locator(".stSelectbox").filter(has_text=label).locator("input").click()
+        page.get_by_role("option").filter(has_text=option).click()
+
+    page.goto("/inspect?look=units")
+    upload("Open weights", Path(__file__).parents[1] / "files" / "pytorch" / "old.pt")
+    page.get_by_text("Initial state: zeros (assumed)").wait_for()
+    choose("Drive it with", "My own sequences")
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(100, 200, 2)))
+    upload("Sequences", tmp_path / "x.npy")
+    page.get_by_text("Do the sequences come first").wait_for()
+    choose("Your answer", "100 sequences of 200 steps")
+    page.get_by_text("Sequences 1 to 20 of 100 are shown").wait_for()
+    page.reload()
+    page.get_by_text("Driven by your 100 sequences of 200 steps").wait_for()
+    page.get_by_test_id("stNumberInputStepUp").click()
+    page.get_by_text("Sequences 21 to 40 of 100 are shown").wait_for()
+    drawn(page, "maps")
 
 
 def test_the_server_lets_go_of_files_that_no_upload_box_shows(page, tmp_path):

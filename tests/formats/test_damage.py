@@ -34,7 +34,8 @@ def survives(data, suffix, count=300, checksummed=False, wrap=bytes):
     for changed in mutations(data, count):
         try:
             layer = load_layer(wrap(changed), name=suffix)
-        except rc.FormatError:
+        except rc.FormatError as error:
+            assert not isinstance(error.__cause__, MemoryError)  # which is reported as damage too
             refused += 1
         else:
             if checksummed:

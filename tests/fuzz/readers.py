@@ -197,6 +197,36 @@ def forecast(rng, story):
     return _train_and_export(task, rc.analysis.backtest, lambda: _odd_table(columns, rng, story))
 
 
+def own_inputs(rng, story):
+    steps, noise = np.arange(24), np.random.default_rng(0).normal(size=(3, 24)).round(2)
+    places = [
+        {"sequence": steps // 6},
+        {"t": steps % 6},
+        {"date": np.datetime64("2024-01-01") + steps},
+    ]
+    values = [
+        {"a": noise[0], "b": noise[1]},
+        {"x": steps % 2},
+        {f"x{k}": noise[k] for k in range(3)},
+    ]
+    columns = {name: c for part in rng.sample(places, rng.randrange(3)) for name, c in part.items()}
+    content = _odd_table(columns | rng.choice(values), rng, story)
+    layer, answers = rc.nn.GRU(rng.choice([1, 2, 2]), 2, seed=0), {}
+    while True:
+        try:
+            inputs = rc.analysis.read_inputs(content, layer, **answers)
+        except rc.AmbiguousData as doubt:
+            assert doubt.option not in answers  # an answer settles its question
+            answers[doubt.option] = rng.choice(list(doubt.choices.values()))
+            story.append(dict(answers))
+        except rc.DataError:
+            return "refused"
+        else:
+            assert inputs.lengths.min() > 0 and inputs.lengths.sum() == len(inputs.values)
+            assert np.isfinite(rc.analysis.Specimen(layer, inputs).states[0]).all()
+            return "read"
+
+
 def _open_pt(content):
     try:
         network = rc.formats.load_network(content, name="a.pt")
@@ -236,5 +266,15 @@ def url_setting(rng, story):
 
 READERS = {
     case.__name__: case
-    for case in (saved_run, recording, workbook, classify, forecast, pt_file, pt_bomb, url_setting)
+    for case in (
+        saved_run,
+        recording,
+        workbook,
+        classify,
+        forecast,
+        own_inputs,
+        pt_file,
+        pt_bomb,
+        url_setting,
+    )
 }

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's m
 HERE = Path(__file__).parent
 QUICK = {"saved_run": 40, "recording": 10, "classify": 15, "forecast": 15, "url_setting": 500}
 LONGER = {"saved_run": 300, "recording": 60, "classify": 100, "forecast": 100, "workbook": 20}
-QUICK |= {"pt_file": 300}
-LONGER |= {"pt_file": 2000, "pt_bomb": 20}
+QUICK |= {"own_inputs": 50, "pt_file": 300}
+LONGER |= {"own_inputs": 400, "pt_file": 2000, "pt_bomb": 20}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The controls that put something under the microscope."""
 
 from collections.abc import Hashable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import streamlit as st
@@ -81,12 +81,15 @@ def choose_specimen(source: Job | uploads.Upload) -> tuple[rc.analysis.Specimen,
         network, rnn, data, origin = source.run, source.run.model.rnn, None, ("run", source.id)
         options["step"] = _choose_snapshot(source)
     else:
-        if (network := source.opened()) is None:
+        network = source.opened()
+        with st.sidebar:
+            uploads.offer_to_reopen(source)
+        if network is None:
             return None
         rnn = network.rnn
         if (driven := _choose_data(source, network)) is None:
             return None
-        origin, data = (source.id, driven[0]), driven[1]  # type: ignore[assignment]
+        origin, data = (source.id, source.readings, driven[0]), driven[1]  # type: ignore[assignment]
     with st.sidebar:
         if rnn.num_layers > 1:
             layers = {k: str(k) for k in reversed(range(rnn.num_layers))}
@@ -94,17 +97,25 @@ def choose_specimen(source: Job | uploads.Upload) -> tuple[rc.analysis.Specimen,
         if rnn.bidirectional:
             directions = {"forward": "Forward", "reverse": "Reverse"}
             options["direction"] = switch("Direction", "direction", directions)
-    identity = (origin, *options.items())
-    return remembered(identity, lambda: rc.analysis.Specimen(network, data, **options)), identity
+
+    def starting_at(first: int) -> tuple[rc.analysis.Specimen, Hashable]:
+        identity = (origin, first, *options.items())
+        make = partial(rc.analysis.Specimen, network, data, first=first, **options)
+        return remembered(identity, make), identity
+
+    return starting_at(_choose_first(starting_at(0)[0], origin))
 
 
 def choose_moment(specimen: rc.analysis.Specimen, identity: Hashable, job: Job | None) -> Scope:
     """The sequence and time step that all the views share."""
-    labels = {k: str(k + 1) for k in range(len(specimen.lengths))}
+    labels = {k: str(specimen.first + k + 1) for k in range(len(specimen.lengths))}
     if specimen.symbolic:
-        labels = {k: f"{k + 1}:  {''.join(specimen.symbols(k))[:_PREVIEW]}" for k in labels}
+        previews = (specimen.separator.join(specimen.symbols(k)) for k in labels)
+        for k, text in enumerate(previews):
+            labels[k] += f":  {text[:_PREVIEW]}" + "…" * (len(text) > _PREVIEW)
     # A short string shows little, so start with the longest.
-    name, longest = f"sequence-{specimen.lengths.tobytes().hex()}", int(specimen.lengths.argmax())
+    name = f"sequence-{specimen.first}-{specimen.symbolic}-{specimen.lengths.tobytes().hex()}"
+    longest = int(specimen.lengths.argmax())
     sequence = select("Sequence", name, labels, longest, width=200 if specimen.symbolic else 100)
     last = max(int(specimen.lengths[sequence]) - 1, 0)
     if st.session_state.get("inspect_last") != last:
@@ -136,6 +147,16 @@ def _progress(jobs: list[Job]) -> None:
         st.progress(min(run.step / run.settings.steps, 1.0), waiting if job.starting else text)
 
 
+def _choose_first(specimen: rc.analysis.Specimen, origin: Hashable) -> int:
+    """Where there are more sequences than the views can hold, which ones they get."""
+    count, total = len(specimen.lengths), specimen.total
+    if count == total:
+        return 0
+    label = f"Show {count} of {total:,} sequences, from number"
+    state = kept(f"first-{hash(origin)}", 1)
+    return st.sidebar.number_input(label, 1, total, step=count, **state) - 1
+
+
 def _choose_snapshot(job: Job) -> int:
     run, steps = job.run, job.replay.steps
     if job.running or len(steps) == 1:
@@ -154,11 +175,22 @@ def _choose_snapshot(job: Job) -> int:
 def _choose_data(upload: uploads.Upload, network: rc.formats.Network) -> tuple[object, Any] | None:
     rnn, outputs = network.rnn, network.head.out_features if network.head else None
     tasks = {name: t for name, t in built_in_tasks().items() if t.input_size == rnn.input_size}
+    if network.embedding:
+        tasks = {name: task for name, task in tasks.items() if task.symbolic}
     fitting = {name: t for name, t in tasks.items() if outputs in (None, t.output_size)} or tasks
-    choices = {_NOISE: "Random noise", _OWN: "My own sequences"}
+    choices = {
+        _NOISE: "Random tokens" if network.embedding else "Random noise",
+        _OWN: "My own sequences",
+    }
     choices |= {name: task.title for name, task in fitting.items()}
     with st.sidebar:
         hint = "Tasks are listed if their sizes fit. A file does not say what it was trained on."
-        choice = select("Drive it with", f"data-{upload.id}", choices, upload.driven_by, help=hint)
+        choice = select(
+            "Drive it with",
+            f"data-{upload.id}-{upload.readings}",
+            choices,
+            upload.driven_by,
+            help=hint,
+        )
     upload.driven_by = choice
-    return uploads.own_sequences(rnn) if choice == _OWN else (choice, fitting.get(choice))
+    return uploads.own_sequences(network) if choice == _OWN else (choice, fitting.get(choice))

@@ -48,18 +48,21 @@ def _lag(scope: Scope) -> None:
     else:
         jobs = runs.other_cells(job)
         report_training([other for other in jobs if other is not job])
-        panels = [_history(other, time, specimen.layer, specimen.direction) for other in jobs]
+        panels = [_history(other, time, specimen) for other in jobs]
     figure = rc.plots.gradient_flow(*panels, relative=relative)
     view = (scope.identity, len(panels), relative, time)
     draw("lag", figure, "max(380px, 100vh - 390px)", "The gradient's size against time lag", view)
 
 
 def _history(
-    job: Job, time: int | None, layer: int, direction: str
+    job: Job, time: int | None, like: rc.analysis.Specimen
 ) -> list[rc.analysis.GradientFlow]:
+    first, layer, direction = like.first, like.layer, like.direction
     return remembered(
-        ("history", job.id, job.run.kept_step, time, layer, direction),
-        lambda: rc.analysis.gradient_history(job.run, time, layer=layer, direction=direction),
+        ("history", job.id, job.run.kept_step, time, first, layer, direction),
+        lambda: rc.analysis.gradient_history(
+            job.run, time, first=first, layer=layer, direction=direction
+        ),
         slow=True,
     )
 

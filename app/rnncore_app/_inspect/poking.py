@@ -7,6 +7,8 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore.analysis._microscope.driving import MOST_STEPS
+from rnncore.plots._microscope.poke import MOST_OUTPUTS
+from rnncore.plots._style import visible
 
 from .._data import writing
 from .._text import explained, score, score_name
@@ -17,6 +19,8 @@ PYTHON = """result = rc.analysis.poke(run, nudge={"h[0]": 1.0}, time=10, silence
 print(result.before.scores, result.after.scores)
 rc.plots.poke(result).show()
 rc.plots.state_space(rc.analysis.state_space(run), poke=result).show()"""
+
+_MOST_DRAWN = 10
 
 
 def show(scope: Scope) -> None:
@@ -42,9 +46,10 @@ def show(scope: Scope) -> None:
         result = rc.analysis.poke(specimen, inputs=inputs, nudge=nudge, silence=silence, **moment)
         _scores(scope, result, silence)
         outputs, states = st.columns([2, 1] if specimen.symbolic else [8, 7])
-        with outputs:
+        with outputs, st.container(gap="xxsmall"):
+            drawn = _choose_outputs(specimen, name)
             height, alt = "max(420px, 100vh - 370px)", "Outputs before and after the change"
-            draw("poke", rc.plots.poke(result), height, alt, (name, scope.sequence))
+            draw("poke", rc.plots.poke(result, drawn), height, alt, (name, scope.sequence, *drawn))
         with states:
             space = scope.analyse(rc.analysis.state_space, "pca", 2)
             alt = "The trajectory before and after the change"
@@ -59,7 +64,7 @@ def show(scope: Scope) -> None:
 
 def _edit_inputs(scope: Scope, name: str) -> Any:
     specimen = scope.specimen
-    x = specimen.batch.x[: scope.steps, scope.sequence]
+    x = specimen.inputs(scope.sequence)
     name = f"inputs-{name}-{hash(x.tobytes())}"
     if not specimen.symbolic:
         heading("Edit the input")
@@ -72,18 +77,37 @@ def _edit_inputs(scope: Scope, name: str) -> Any:
         )
         return edited.to_numpy(float)
     is_text = isinstance(specimen.task, rc.data.Text)
-    gap = "" if is_text or all(len(symbol) == 1 for symbol in specimen.input_names) else " "
-    state = kept(name, gap.join(specimen.symbols(scope.sequence))) | {"max_chars": MOST_STEPS}
+    run_together = is_text or all(len(symbol) == 1 for symbol in specimen.input_names)
+    gap = specimen.separator if run_together else " "
+    state = kept(name, gap.join(specimen.symbols(scope.sequence))) | {
+        "max_chars": 8 * MOST_STEPS if gap else MOST_STEPS
+    }
     typed = (st.text_area if is_text else st.text_input)("**Type an input**", **state) or ""
     if is_text:
         return typed
-    st.text(f"Symbols: {' '.join(specimen.input_names[:40])}")
+    names = specimen.input_names
+    st.text(f"Symbols: {' '.join(names if len(names) <= 40 else [*names[:3], '…', names[-1]])}")
     return (
         typed.split()
         if gap
         else typed.replace(" ", "")
         if " " not in specimen.input_names
         else typed
+    )
+
+
+def _choose_outputs(specimen: rc.analysis.Specimen, name: str) -> list[int]:
+    names = specimen.output_names
+    if len(names) <= MOST_OUTPUTS:
+        return []
+    return st.multiselect(
+        "Outputs to draw",
+        range(len(names)),
+        format_func=lambda k: visible(names[k]),
+        max_selections=_MOST_DRAWN,
+        placeholder=f"Showing {MOST_OUTPUTS} of {len(names):,} outputs. Choose others",
+        label_visibility="collapsed",
+        **kept(f"outputs-{name}-{len(names)}", []),
     )
 
 

@@ -80,7 +80,10 @@ def _held_input(scope: Scope) -> str | tuple[float, ...] | None:
         symbols = {name: f"the symbol {visible(name)}" for name in names}
         commonest = names[x[specimen.batch.real_steps].sum(axis=0).argmax()]
         return select(label, "held-symbol", symbols | {None: "zero: no symbol"}, commonest)
-    choices = {"zero": "zero", "now": "its value at this time step"}
+    choices = {
+        "zero": "its usual level" if specimen.input_scaling else "zero",
+        "now": "its value at this time step",
+    }
     if len(names) <= _MOST_TYPED_INPUTS:
         choices["own"] = "values that I choose"
     choice = select(label, "held", choices)
@@ -92,7 +95,7 @@ def _held_input(scope: Scope) -> str | tuple[float, ...] | None:
                 state = kept(f"held-{k}", 0.0) | {"label_visibility": "collapsed", "width": 150}
                 values.append(st.number_input(f"Input {k}", -1e6, 1e6, step=0.1, **state))
         return tuple(values)
-    return tuple(x[scope.time, scope.sequence]) if choice == "now" else None
+    return tuple(specimen.to_units(x[scope.time, scope.sequence])) if choice == "now" else None
 
 
 def _describe(points: rc.analysis.FixedPoints, search: Hashable) -> tuple[bool, int | None]:

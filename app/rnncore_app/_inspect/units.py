@@ -72,7 +72,8 @@ def _span(scope: Scope, activity: rc.analysis.Activity) -> None:
     if specimen.symbolic:
         symbols = specimen.symbols(scope.sequence)
         before, inside, after = map(
-            "".join, (symbols[:first], symbols[first : last + 1], symbols[last + 1 :])
+            specimen.separator.join,
+            (symbols[:first], symbols[first : last + 1], symbols[last + 1 :]),
         )
         st.code(
             f"{before[-60:]}⟦{inside}⟧{after[:60]}".replace("\n", "↵"),

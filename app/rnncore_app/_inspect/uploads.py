@@ -3,12 +3,10 @@
 import io
 import itertools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from tokenize import TokenError
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
 import rnncore as rc
@@ -23,7 +21,7 @@ from .._train.lab import current_lab
 from .._turns import READING
 from . import runs
 from .scope import forget_results
-from .widgets import key, named, preselect
+from .widgets import key, preselect
 
 _MOST_NETWORKS = 4
 _ids = itertools.count()
@@ -39,7 +37,13 @@ class Upload:
     id: int = field(default_factory=_ids.__next__)
     answers: dict[str, Any] = field(default_factory=dict)
     result: Any = None
+    readings: int = 0  # with other answers, the same file gives another result
     driven_by: str | None = None  # for weights, what was last chosen
+
+    def answer(self, answers: dict[str, Any]) -> None:
+        """Have the file read again, with these arguments."""
+        self.answers, self.result = answers, None
+        self.readings += 1
 
     def read(self) -> Any:
         """What the file holds, or the error that says why not."""
@@ -56,16 +60,16 @@ class Upload:
         if isinstance(self.read(), rc.AmbiguousData | rc.formats.AmbiguousFormat):
             self._ask(self.result)
         elif isinstance(self.result, Exception):
-            problem("That file could not be read.", self.result)
+            problem("That file could not be read.", f"{self.name}: {self.result}")
         return None if isinstance(self.result, Exception) else self.result
 
     def _ask(self, doubt: "rc.AmbiguousData | rc.formats.AmbiguousFormat") -> None:
         st.subheader("One question about your file", anchor=False)
-        st.text(doubt.question)
-        widget = key(f"answer-{self.id}-{len(self.answers)}-{doubt.question}")
-        answer = st.selectbox("Your answer", list(doubt.choices), None, key=widget, width=420)
+        st.text(f"{self.name}: {doubt.question}")
+        widget = key(f"answer-{self.id}-{self.readings}")
+        answer = st.selectbox("Your answer", list(doubt.choices), None, key=widget, width=520)
         if answer is not None:
-            self.answers[doubt.option], self.result = doubt.choices[answer], None
+            self.answer(self.answers | {doubt.option: doubt.choices[answer]})
             st.rerun()
 
 
@@ -103,14 +107,14 @@ def offer_network() -> None:
         "Open weights or a saved run",
         key=_box("upload"),
         on_change=_receive_network,
-        help="PyTorch (.safetensors, .pt, .npz), ONNX or Keras weights, or a run from the Train "
-        "page. No code in a file is ever run.",
+        help="A PyTorch state dict (.pt, .safetensors, .npz), an .onnx or .keras model, or a run "
+        "from the Train page. No code in a file is ever run.",
     )
     if desk().uploads:
         st.button("Remove my files", icon=":material/delete:", type="tertiary", on_click=_clear)
 
 
-def own_sequences(rnn: Any) -> tuple[object, Any] | None:
+def own_sequences(network: rc.formats.Network) -> tuple[Hashable, rc.analysis.Inputs] | None:
     """A key for the visitor's sequences and the sequences, or None until there are some."""
     with st.sidebar:
         st.file_uploader(
@@ -119,32 +123,56 @@ def own_sequences(rnn: Any) -> tuple[object, Any] | None:
             on_change=_receive_sequences,
             help="A table with a row for each step, or a .npy array with one or many sequences.",
         )
-    upload = desk().sequences
-    if upload is None:
-        st.info(f"Upload sequences in the sidebar, with {rnn.input_size} numbers for each step.")
+    if (upload := desk().sequences) is None:
+        numbers = f"{network.rnn.input_size:,} numbers"
+        each = "a token number" if network.embedding else numbers
+        st.info(f"Upload sequences in the sidebar, with {each} for each step.")
         return None
-    data = upload.opened()
-    if isinstance(data, rc.data.Table) and len(data.columns) > rnn.input_size:
-        columns = st.sidebar.multiselect(
-            f"Input columns, in order ({rnn.input_size})",
-            named(data.columns),
-            data.columns[: rnn.input_size],
-            max_selections=rnn.input_size,
-            key=key(f"columns-{upload.id}-{rnn.input_size}"),
-            persist_state="session",
+    if upload.answers.get("network") is not network:  # whose inputs may be other columns
+        kept = {name: a for name, a in upload.answers.items() if name not in ("columns", "tokens")}
+        upload.answer(kept | {"network": network})
+    inputs = upload.opened()
+    with st.sidebar:
+        if st.session_state[_box("sequences")] is None:  # a reload empties the box
+            st.text(f"In use: {upload.name}")
+        if inputs:
+            _offer_corrections(upload, inputs)
+        if len(upload.answers) > 1:
+            _offer_to_ask_again(upload, "sequences", {"network": network})
+    return inputs and ((upload.id, upload.readings), inputs)
+
+
+def offer_to_reopen(upload: Upload) -> None:
+    if upload.answers:
+        _offer_to_ask_again(upload, "weights", {})
+
+
+def _offer_to_ask_again(upload: Upload, what: str, given: dict[str, Any]) -> None:
+    label, icon = f"Read the {what} afresh", ":material/undo:"
+    st.button(label, icon=icon, type="tertiary", on_click=upload.answer, args=(given,))
+
+
+def _offer_corrections(upload: Upload, inputs: rc.analysis.Inputs) -> None:
+    """Controls that show how the sequences were read, and change it."""
+    understood, name = inputs.understood, f"{upload.id}-{upload.readings}"
+    chosen: dict[str, Any] = {}
+    if "batch_first" in understood:
+        hint = "On: (sequences, steps, inputs). Off: (steps, sequences, inputs)."
+        chosen["batch_first"] = st.toggle(
+            "Sequences come first", understood["batch_first"], key(f"layout-{name}"), hint
         )
-        values = data.values[:, [data.columns.index(name) for name in columns]]
-        return (upload.id, *columns), rc.data.Table(columns, values, notes=data.notes)
-    if isinstance(data, np.ndarray) and data.ndim == 3:
-        swapped = st.sidebar.toggle(
-            f"Sequences come first in {data.shape}",
-            rnn.batch_first,
-            key=key(f"layout-{upload.id}"),
-            help="On: (sequences, steps, inputs). Off: (steps, sequences, inputs).",
-            persist_state="session",
+    if (columns := understood.get("columns")) and len(inputs.offered) > 1:
+        label, count = f"Input columns, in order ({len(columns)})", len(columns)
+        picked = st.multiselect(
+            label, inputs.offered, columns, key=key(f"columns-{name}"), max_selections=count
         )
-        return (upload.id, swapped), data.swapaxes(0, 1) if swapped else data
-    return None if data is None else (upload.id, data)
+        if len(picked) == count:
+            chosen["columns"] = picked
+        else:
+            st.caption(f"The pictures change once {count} are chosen.")
+    if any(value != understood[option] for option, value in chosen.items()):
+        upload.answer(upload.answers | chosen)
+        st.rerun()
 
 
 def _receive_network() -> None:
@@ -161,8 +189,7 @@ def _receive_network() -> None:
 
 def _receive_sequences() -> None:
     if (file := st.session_state[_box("sequences")]) and _has_room(file.size, desk().networks):
-        reader = _read_array if file.name.lower().endswith(".npy") else rc.data.read_table
-        desk().sequences = Upload(file.name, file.getvalue(), reader)
+        desk().sequences = Upload(file.name, file.getvalue(), rc.analysis.read_inputs)
 
 
 def _clear() -> None:
@@ -197,10 +224,3 @@ def _read_run(content: bytes, name: str) -> rc.Run:
     with warnings.catch_warnings():  # about back ends, and the microscope needs none of them
         warnings.simplefilter("ignore")
         return open_run(content)
-
-
-def _read_array(content: bytes, name: str) -> np.ndarray:
-    try:
-        return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, TypeError, SyntaxError, TokenError, OverflowError, MemoryError) as error:
-        raise rc.DataError(f"{name} is not a .npy array of numbers ({error}).") from error

@@ -8,7 +8,7 @@ from .._inspect import choosing, gradients, machine, poking, runs, states, units
 from .._inspect.widgets import key, switch
 from .._job import Job
 from .._look import hold_still
-from .._text import explained, problem
+from .._text import as_label, explained, problem
 from .._train.lab import current_lab
 
 _VIEWS = {
@@ -100,16 +100,24 @@ def _report(job: Job) -> None:
 
 
 def _describe(specimen: rc.analysis.Specimen, source: Job | uploads.Upload) -> None:
-    notes = specimen.notes
     with st.container(key="sidebar-echo"):
         st.text(runs.label(source) if isinstance(source, Job) else source.name)
     if isinstance(source, uploads.Upload):
-        readout = "its readout" if specimen.head else "no readout"
-        st.text(f"{specimen.rnn!r} with {readout}, driven by {specimen.driven_by}.")
-        notes = [*source.result.notes, *notes]
-    if notes:
-        with st.expander(f"Good to know ({len(notes)})", expanded=isinstance(source, Job)):
+        _describe_import(specimen, source.result)
+    elif notes := specimen.notes:
+        with st.expander(f"Good to know ({len(notes)})", expanded=True):
             st.text("\n".join(notes))
+
+
+def _describe_import(specimen: rc.analysis.Specimen, network: rc.formats.Network) -> None:
+    """Every picture rests on these readings of two files, so they stay in view."""
+    with st.container(border=True, gap="xxsmall"):
+        stages = (f"**{stage}:** {as_label(text)}" for stage, text in network.forward.items())
+        st.markdown(" · ".join(stages))
+        st.text(" ".join([f"Driven by {specimen.driven_by}.", *specimen.notes]))
+    if network.notes:
+        with st.sidebar.expander(f"Notes on the weights ({len(network.notes)})"):
+            st.text("\n\n".join(network.notes))
 
 
 def open_on(run: rc.Run) -> None:

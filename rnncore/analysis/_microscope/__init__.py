@@ -2,6 +2,7 @@
 
 from .fixed_points import FixedPoints, fixed_points
 from .gradients import Dependence, GradientFlow, dependence, gradient_flow, gradient_history
+from .inputs import Inputs, read_inputs
 from .layers import NotApplicable
 from .memory import Lyapunov, Spectrum, lyapunov, spectrum
 from .poke import Poke, Response, poke, silencing_scores
@@ -16,6 +17,7 @@ __all__ = [
     "FixedPoints",
     "FlowField",
     "GradientFlow",
+    "Inputs",
     "Lyapunov",
     "NotApplicable",
     "Points",
@@ -36,6 +38,7 @@ __all__ = [
     "match_span",
     "poke",
     "rank_units",
+    "read_inputs",
     "silencing_scores",
     "spectrum",
     "state_space",

@@ -1,66 +1,64 @@
 """The sequences that drive a network under the microscope."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._checks import whole_number
 from ...data import TASKS, Batch, Table, Task, get_task
+from ...data._task import one_hot
+from ...data.scaling import Scaling
 from ...devices import Array
 from ...errors import DataError
+from ...nn._recurrent_layer import RecurrentLayer
+from .inputs import Inputs, as_numbers, check_range, read_inputs
+from .layers import NotApplicable, embedding_of, layers_of, parameter_count
 
 MOST_STEPS, MOST_SEQUENCES = 2000, 64
 _USUAL_STATES = 4000  # enough to show a shape, and few enough to draw
 _MOST_WORK = 1e9  # steps × parameters
+_MOST_VALUES = 2e7  # steps × inputs
 _NOISE_STEPS = 50
-_LARGEST_INPUT = 1e30
 
 
 class Drive(NamedTuple):
     task: Task | None
     batch: Batch
+    total: int  # sequences, of which the batch may hold only some
     input_names: list[str]
+    symbolic: bool
     description: str
     notes: list[str]
 
 
-def drive(data: Any, inputs: int, parameters: int) -> Drive:
-    """A task's validation sequences, someone's own, or else noise; as many as can be afforded."""
-    task, notes = None, list[str]()
-    names = [f"input {k}" for k in range(inputs)]
+def drive(data: Any, network: Any, first: int, scaling: Scaling | None) -> Drive:
+    """A task's validation sequences, someone's own, or else noise; as many as can be afforded.
+
+    They start at sequence `first`. `scaling` is for someone's own numbers.
+    """
+    rnn, _ = layers_of(network)
     if isinstance(data, str) and data in TASKS:
         data = get_task(data)
     if isinstance(data, Task):
-        task, batch, names = data, data.validation, list(data.input_names)
-        description = "held-out sequences of the task"
-    elif data is None:
-        noise = np.random.default_rng(0).standard_normal((_NOISE_STEPS, MOST_SEQUENCES, inputs))
-        batch, description = unscored(noise), "random noise, not real data"
-    elif isinstance(data, Table):
-        batch, names = unscored(checked_inputs(_filled(data, notes), inputs)), data.columns
-        description = "the rows of a table, unscaled"
-    else:
-        x, lengths = (data.x, data.lengths) if isinstance(data, Batch) else (data, None)
-        batch = unscored(checked_inputs(x, inputs), lengths)
-        description = "sequences of your own"
-    if batch.x.shape[-1] != inputs:
-        raise DataError(
-            f"This network takes {inputs} inputs a step, but the task has {batch.x.shape[-1]}."
-        )
-    return Drive(task, _affordable(batch, parameters, notes), names, description, notes)
-
-
-def unscored(x: Array, lengths: Array | None = None) -> Batch:
-    return Batch(x, np.zeros((*x.shape[:2], 0)), lengths=lengths)
+        if data.input_size != rnn.input_size:
+            raise DataError(
+                f"This network takes {rnn.input_size} inputs a step, but the task has "
+                f"{data.input_size}."
+            )
+        driven = _from_batch(data.validation, rnn, first, "held-out sequences of the task")
+        return driven._replace(task=data, input_names=[*data.input_names], symbolic=data.symbolic)
+    if isinstance(data, Batch):
+        batch = _unscored(checked_inputs(data.x, rnn.input_size), data.lengths)
+        return _from_batch(batch, rnn, first, "sequences of your own")
+    if data is None:
+        return _noise(rnn, first, tokens=embedding_of(network) is not None)
+    return _from_inputs(_as_inputs(data, network), rnn, first, scaling)
 
 
 def checked_inputs(values: Any, inputs: int) -> Array:
     """Finite numbers as [T, B, inputs]. A single sequence may come without its batch axis."""
-    try:
-        x = np.asarray(values)
-    except ValueError as error:
-        raise DataError(f"Inputs must be numbers in rows of one length: {error}") from error
-    if x.dtype.kind not in "biuf":
-        raise DataError(f"Inputs must be numbers, but got values of type {x.dtype}.")
+    x = as_numbers(values)
     given = x.shape
     x = x[:, None] if x.ndim == 1 and inputs == 1 else x
     x = x[:, None] if x.ndim == 2 else x
@@ -69,29 +67,91 @@ def checked_inputs(values: Any, inputs: int) -> Array:
             f"This network takes {inputs} inputs a step, so it needs the shape (steps, {inputs}) "
             f"or (steps, sequences, {inputs}), but got {given}."
         )
-    if not (np.isfinite(x).all() and max(float(x.max()), -float(x.min())) < _LARGEST_INPUT):
-        raise DataError(f"Inputs must be numbers below {_LARGEST_INPUT:g}, with none missing.")
+    check_range(x)
     return x
 
 
-def _filled(table: Table, notes: list[str]) -> Array:
-    known = ~np.isnan(table.values)
-    if not known.all():
-        notes.append(f"Gaps in the table ({(~known).sum():,}) take the value before them.")
-    rows = np.where(known, np.arange(len(known))[:, None], known.argmax(axis=0))
-    return np.take_along_axis(table.values, np.maximum.accumulate(rows), axis=0)
+def _as_inputs(data: Any, network: Any) -> Inputs:
+    if isinstance(data, Inputs):
+        return data
+    if isinstance(data, Table):
+        return read_inputs(data, network)
+    x = as_numbers(data)
+    tokens = None if embedding_of(network) else False
+    inputs = read_inputs(x, network, batch_first=False if x.ndim == 3 else None, tokens=tokens)
+    if x.ndim == 3 and layers_of(network)[0].batch_first:
+        inputs.notes.append(
+            f"Steps come first in {x.shape}, although the layer is batch_first. For the other "
+            "order, pass rc.analysis.read_inputs(array, network)."
+        )
+    return inputs
 
 
-def _affordable(batch: Batch, parameters: int, notes: list[str]) -> Batch:
-    affordable = max(int(_MOST_WORK / max(parameters, 1)), _NOISE_STEPS)
-    steps = min(len(batch.x), MOST_STEPS, affordable)
-    count = min(max(_USUAL_STATES // steps, 4), MOST_SEQUENCES, affordable // steps)
-    batch = batch.first(count)
+def _noise(rnn: RecurrentLayer, first: int, tokens: bool) -> Drive:
+    rng, (steps, count) = np.random.default_rng(0), _affordable(rnn, _NOISE_STEPS)
+    if tokens:  # an embedding has no meaning for anything else
+        inputs = Inputs(rng.integers(rnn.input_size, size=steps * count), np.full(count, steps))
+        return _from_inputs(inputs, rnn, first, None)._replace(
+            description="random tokens, not real data"
+        )
+    noise = _unscored(rng.standard_normal((steps, count, rnn.input_size)))
+    return _from_batch(noise, rnn, first, "random noise, not real data")
+
+
+def _from_batch(batch: Batch, rnn: RecurrentLayer, first: int, description: str) -> Drive:
+    (steps, count), total = _affordable(rnn, len(batch.x)), batch.x.shape[1]
+    batch = batch.take(_chosen(first, count, total))
     longest = len(batch.x) if batch.lengths is None else max(int(batch.lengths.max()), 1)
-    if steps < longest:
-        notes.append(f"Only the first {steps:,} of {longest:,} steps are shown.")
-    steps = min(steps, longest)
+    steps, notes = min(steps, longest), _cut_short(steps, longest)
     mask, rows = (None if a is None else a[:steps] for a in (batch.mask, batch.rows))
     lengths = None if batch.lengths is None else np.minimum(batch.lengths, steps)
     x, y = (a[:steps].astype(np.float64) for a in (batch.x, batch.y))
-    return Batch(x, y, mask, rows, lengths)
+    names = [f"input {k}" for k in range(rnn.input_size)]
+    return Drive(None, Batch(x, y, mask, rows, lengths), total, names, False, description, notes)
+
+
+def _from_inputs(inputs: Inputs, rnn: RecurrentLayer, first: int, scaling: Scaling | None) -> Drive:
+    size, tokens, total = rnn.input_size, inputs.values.ndim == 1, len(inputs.lengths)
+    if inputs.values.max() >= size if tokens else inputs.values.shape[1] != size:
+        raise DataError(f"These sequences were not read for a network of {size} inputs.")
+    steps, count = _affordable(rnn, int(inputs.lengths.max()))
+    chosen = _chosen(first, count, total)
+    starts, lengths = (inputs.lengths.cumsum() - inputs.lengths)[chosen], inputs.lengths[chosen]
+    notes = inputs.notes + _cut_short(steps, lengths.max())
+    if len(lengths) < total:
+        notes.append(f"Sequences {first + 1:,} to {first + len(lengths):,} of {total:,} are shown.")
+    times = np.arange(min(steps, lengths.max()))[:, None]
+    x = inputs.values[starts + np.minimum(times, lengths - 1)]
+    description = f"your {inputs.description}"
+    if tokens:
+        x, names = one_hot(x, size), [str(k) for k in range(size)]
+    else:
+        names = inputs.understood.get("columns") or [f"input {k}" for k in range(size)]
+        x = scaling.to_network(x) if scaling else x
+        description += ", scaled as in training" if scaling else ", unscaled"
+    batch = _unscored(x.astype(np.float64) * (times < lengths)[..., None])
+    if (lengths < len(times)).any():
+        batch = replace(batch, lengths=np.minimum(lengths, len(times)))
+    return Drive(None, batch, total, names, tokens, description, notes)
+
+
+def _unscored(x: Array, lengths: Array | None = None) -> Batch:
+    return Batch(x, np.zeros((*x.shape[:2], 0)), lengths=lengths)
+
+
+def _affordable(rnn: RecurrentLayer, longest: int) -> tuple[int, int]:
+    """How many steps of how many sequences."""
+    if (room := _MOST_VALUES / rnn.input_size) < _NOISE_STEPS:
+        most = int(_MOST_VALUES / _NOISE_STEPS)
+        raise NotApplicable(f"Networks of up to {most:,} inputs or tokens can be inspected.")
+    states = max(int(min(_MOST_WORK / max(parameter_count(rnn), 1), room)), _NOISE_STEPS)
+    steps = min(longest, MOST_STEPS, states)
+    return steps, min(max(_USUAL_STATES // steps, 4), MOST_SEQUENCES, states // steps)
+
+
+def _chosen(first: int, count: int, total: int) -> slice:
+    return slice(whole_number("first", first, 0, total - 1), first + count)
+
+
+def _cut_short(steps: int, longest: int) -> list[str]:
+    return [f"Only the first {steps:,} of {longest:,} steps are shown."] if steps < longest else []

@@ -9,7 +9,6 @@ from ...autograd import no_grad, stack, tensor
 from ...devices import Array
 from ...errors import DataError
 from ...nn._state import whole
-from .driving import checked_inputs
 from .layers import NotApplicable, flatten, parameter_count, parts_of, single_pass, unflatten
 from .specimen import Specimen
 
@@ -80,8 +79,8 @@ def constant_input(specimen: Specimen, input: Any) -> Array:
     size = specimen.rnn.input_size
     if input is None:
         return np.zeros(size)
-    if isinstance(input, str) and specimen.task:
-        return specimen.task.encode([input])[0, 0].astype(np.float64)
+    if isinstance(input, str):
+        return specimen.encode([input])[0, 0]
     if np.size(input) != size:
         raise DataError(f"A constant input needs {size} numbers, but got {np.size(input)}.")
-    return checked_inputs(np.reshape(input, (1, size)), size)[0, 0].astype(np.float64)
+    return specimen.encode(np.reshape(input, (1, size)))[0, 0]

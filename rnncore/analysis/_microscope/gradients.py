@@ -106,7 +106,12 @@ def gradient_flow(subject: Subject, time: int | None = None) -> GradientFlow:
 
 
 def gradient_history(
-    run: Run, time: int | None = None, *, layer: int = -1, direction: str = "forward"
+    run: Run,
+    time: int | None = None,
+    *,
+    first: int = 0,
+    layer: int = -1,
+    direction: str = "forward",
 ) -> list[GradientFlow]:
     """`gradient_flow` before, during and after training.
 
@@ -119,7 +124,9 @@ def gradient_history(
     halfway = (before.loss + after.loss) / 2
     during = next((s for s in snapshots[1:-1] if s.loss <= halfway), snapshots[len(snapshots) // 2])
     steps = sorted({before.step, during.step, after.step})
-    specimens = (Specimen(run, step=step, layer=layer, direction=direction) for step in steps)
+    specimens = (
+        Specimen(run, first=first, step=step, layer=layer, direction=direction) for step in steps
+    )
     return [gradient_flow(specimen, time) for specimen in specimens]
 
 

@@ -8,8 +8,11 @@ import numpy as np
 
 from ... import nn
 from ...devices import Array
+from ...formats import Network
 from ...nn._recurrent import Recurrent
 from ...nn._recurrent_layer import RecurrentLayer
+from ...training import Run
+from ...training._model import is_plain
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -19,6 +22,31 @@ _OWN_OPTIONS = ((nn.RNN, "nonlinearity"), (nn.GRU, "reset_after"), (nn.LSTM, "pr
 
 class NotApplicable(ValueError):
     """An analysis has no meaning for this network, or would take too long. It says why."""
+
+
+def layers_of(
+    network: Any, head: nn.Linear | None = None
+) -> tuple[RecurrentLayer, nn.Linear | None]:
+    """The recurrent layer and the readout, which `head` replaces."""
+    network = network.model if isinstance(network, Run) else network
+    if is_plain(network) or isinstance(network, Network):
+        network, head = network.rnn, network.head if head is None else head
+    if not isinstance(network, RecurrentLayer):
+        advice = "Expected a run or a recurrent layer"
+        if isinstance(network, nn.Module):
+            advice = (
+                "Only a Model's insides are known. For a model of your own, pass its recurrent "
+                "layer, as in Specimen(model.rnn, inputs, readout=model.head)"
+            )
+        raise TypeError(f"{advice}; got a {type(network).__name__}.")
+    width = network.state_sizes[0] * (1 + network.bidirectional)
+    if head is not None and not (isinstance(head, nn.Linear) and head.in_features == width):
+        raise TypeError(f"The readout must be a Linear with {width} inputs, got {head!r}.")
+    return network, head
+
+
+def embedding_of(network: object) -> str | None:
+    return network.embedding if isinstance(network, Network) else None
 
 
 def precise_copy(module: ModuleT) -> ModuleT:

@@ -13,7 +13,7 @@ from ...devices import Array
 from ...errors import DataError
 from ...nn._recurrent_layer import RecurrentLayer
 from ...nn._state import whole
-from .driving import MOST_STEPS, checked_inputs
+from .driving import MOST_STEPS
 from .layers import parts_of, single_pass, without_overflow
 from .specimen import Specimen, Subject, as_specimen
 
@@ -22,7 +22,7 @@ _LARGEST_NUDGE = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """What the network did with one sequence, on the scale that it works in."""
+    """What the network did with one sequence, in the user's units where the task knows them."""
 
     inputs: Array  # [T, inputs]
     states: Array  # [T, S] like a specimen's
@@ -84,12 +84,14 @@ def _edited(specimen: Specimen, inputs: Any, original: Batch) -> Batch:
     task = specimen.task
     if len(inputs) > MOST_STEPS:
         raise DataError(f"A sequence may have {MOST_STEPS:,} steps, but got {len(inputs):,}.")
-    if task and all(isinstance(symbol, str) for symbol in inputs):
-        inputs = task.encode(inputs)
-    x = checked_inputs(inputs, specimen.rnn.input_size).astype(np.float64)
+    x = specimen.encode(inputs)
     if x.shape[1] != 1:
         raise DataError(f"Poke one sequence at a time, not {x.shape[1]}.")
-    if np.array_equal(x, original.x):
+    # Scaling there and back can change the last digit.
+    if any(
+        np.array_equal(x, same)
+        for same in (original.x, specimen.encode(specimen.to_units(original.x)))
+    ):
         return original
     answer = task.answer(x) if task else None
     if answer is None:  # the old targets would be wrong for the new inputs
@@ -127,7 +129,11 @@ def _respond(specimen: Specimen, batch: Batch, push: Array, time: int, alive: Ar
     if specimen.task and specimen.scored:
         outputs = specimen.task.readable(outputs)
         targets = np.where(True if batch.mask is None else batch.mask, batch.y, np.nan)
-    return Response(batch.x[:, 0], states[:, 0], outputs[:, 0], targets[:, 0], scores)
+        if scaling := specimen.task.target_scaling:
+            outputs, targets = scaling.to_units(outputs), scaling.to_units(targets)
+    return Response(
+        specimen.to_units(batch.x[:, 0]), states[:, 0], outputs[:, 0], targets[:, 0], scores
+    )
 
 
 def _scores(specimen: Specimen, outputs: Array, batch: Batch) -> dict[str, float]:

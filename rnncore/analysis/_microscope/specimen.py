@@ -1,5 +1,6 @@
 """What is under the microscope: a network, one layer and direction of it, and its sequences."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -9,14 +10,15 @@ from ... import nn
 from ..._checks import one_of, whole_number
 from ...autograd import no_grad
 from ...data import Batch
+from ...data._task import one_hot
+from ...data._words import shorten
 from ...devices import Array
+from ...errors import DataError
 from ...formats._network import Network
 from ...nn._recurrent import Recurrent
-from ...nn._recurrent_layer import RecurrentLayer
 from ...training import Run
-from ...training._model import is_plain
-from .driving import drive
-from .layers import flatten, parameter_count, precise_copy, without_overflow
+from .driving import checked_inputs, drive
+from .layers import flatten, layers_of, precise_copy, without_overflow
 
 DIRECTIONS = ("forward", "reverse")
 _CELLS = {"tanh": "RNN", "relu": "ReLU RNN", "lstm": "LSTM"}
@@ -28,8 +30,10 @@ class Specimen:
     Every analysis makes one from a run or a layer. Make your own to choose anything else:
 
     - `network` is a run, a `Model`, an imported network, or a recurrent layer with its `readout`.
-    - `data` is a task or its name, a table, or inputs [T, B, inputs] or [T, inputs]. Time comes
-      first even for a `batch_first` layer. The default is a run's own task, and otherwise noise.
+    - `data` is a task or its name, a table, what `read_inputs` gives, or an array [T, B, inputs]
+      or [T, inputs], in which time comes first even for a `batch_first` layer. The default is a
+      run's own task, and otherwise noise.
+    - `first` is the first of the data's `total` sequences to keep, as there is room for only some.
     - `step` is one of a run's snapshots. `layer` and `direction` say where to look.
     """
 
@@ -39,18 +43,20 @@ class Specimen:
         data: Any = None,
         *,
         readout: nn.Linear | None = None,
+        first: int = 0,
         step: int | None = None,
         layer: int = -1,
         direction: str = "forward",
     ) -> None:
-        self.step = step
+        self.step, self.first, scaling = step, first, None
         if isinstance(network, Run):
+            scaling = network.task.input_scaling
             data = network.task if data is None else data
             self.step = network.kept_step if step is None else step
             network = network.model if step is None else network.model_at(step)
         elif step is not None:
             raise TypeError("Only a run has snapshots, so step= needs a run.")
-        rnn, head = _layers_of(network, readout)
+        rnn, head = layers_of(network, readout)
         self.rnn = precise_copy(rnn)
         self.head = None if head is None else precise_copy(head)
         layers, directions = rnn.num_layers, DIRECTIONS[: 1 + rnn.bidirectional]
@@ -58,9 +64,14 @@ class Specimen:
         self.direction = one_of("direction", direction, directions)
         self._pass = self.layer * len(directions) + directions.index(direction)
 
-        driven = drive(data, rnn.input_size, parameter_count(rnn))
+        driven = drive(data, network, first, scaling)
         self.task, self.batch, self.input_names = driven.task, driven.batch, driven.input_names
-        self.driven_by = driven.description
+        self.total, self.symbolic, self.driven_by = (
+            driven.total,
+            driven.symbolic,
+            driven.description,
+        )
+        self.input_scaling = self.task.input_scaling if self.task else scaling
         self._notes = driven.notes + (_readout_notes(network) if readout is None else [])
         outputs = head.out_features if head else rnn.state_sizes[0] * len(directions)
         self.scored = bool(head and self.task and self.task.output_size == outputs)
@@ -77,8 +88,9 @@ class Specimen:
         return type(cells[0]).__name__
 
     @property
-    def symbolic(self) -> bool:
-        return bool(self.task and self.task.symbolic)
+    def separator(self) -> str:
+        """What stands between symbols that are written in a row."""
+        return " " if self.symbolic and not self.task else ""
 
     @property
     def lengths(self) -> Array:
@@ -119,6 +131,20 @@ class Specimen:
         """One sequence of a symbolic task, as its symbols."""
         return [self.input_names[k] for k in self._sequence(sequence).x[:, 0].argmax(axis=-1)]
 
+    def inputs(self, sequence: int = 0) -> Array:
+        """One sequence [T, inputs], in the units of the user's data."""
+        return self.to_units(self._sequence(sequence).x[:, 0])
+
+    def to_units(self, x: Array) -> Array:
+        return self.input_scaling.to_units(x) if self.input_scaling else x
+
+    def encode(self, inputs: Any) -> Array:
+        """Symbols, or numbers in the user's units, as the network takes them: [T, B, inputs]."""
+        if all(isinstance(symbol, str) for symbol in inputs) and (self.task or self.symbolic):
+            inputs = self.task.encode(inputs) if self.task else self._one_hot(inputs)
+        x = checked_inputs(inputs, self.rnn.input_size).astype(np.float64)
+        return self.input_scaling.to_network(x) if self.input_scaling else x
+
     def __repr__(self) -> str:
         return f"<Specimen of {self.rnn!r}, driven by {self.driven_by}>"
 
@@ -133,6 +159,12 @@ class Specimen:
         size = sum(self.rnn.state_sizes)
         start = 0 if self.rnn.bidirectional else self.layer * size
         return slice(start, start + size)
+
+    def _one_hot(self, tokens: Sequence[str]) -> Array:
+        numbers = {name: k for k, name in enumerate(self.input_names)}
+        if unknown := [token for token in tokens if token not in numbers]:
+            raise DataError(f"{shorten(unknown[0])} is not a token from 0 to {len(numbers) - 1:,}.")
+        return one_hot(np.array([numbers[token] for token in tokens]), len(numbers))
 
     def _real(self, values: Array) -> Array:
         """[T, B, ...] with NaN in the padding and past an overflow."""
@@ -153,23 +185,6 @@ Subject: TypeAlias = Specimen | Run | Network | nn.Module
 
 def as_specimen(subject: Subject) -> Specimen:
     return subject if isinstance(subject, Specimen) else Specimen(subject)
-
-
-def _layers_of(network: Any, head: nn.Linear | None) -> tuple[RecurrentLayer, nn.Linear | None]:
-    if is_plain(network) or isinstance(network, Network):
-        network, head = network.rnn, network.head if head is None else head
-    if not isinstance(network, RecurrentLayer):
-        advice = "Expected a run or a recurrent layer"
-        if isinstance(network, nn.Module):
-            advice = (
-                "Only a Model's insides are known. For a model of your own, pass its recurrent "
-                "layer, as in Specimen(model.rnn, inputs, readout=model.head)"
-            )
-        raise TypeError(f"{advice}; got a {type(network).__name__}.")
-    width = network.state_sizes[0] * (1 + network.bidirectional)
-    if head is not None and not (isinstance(head, nn.Linear) and head.in_features == width):
-        raise TypeError(f"The readout must be a Linear with {width} inputs, got {head!r}.")
-    return network, head
 
 
 def _readout_notes(network: object) -> list[str]:

@@ -93,7 +93,7 @@ def flow_field(space: StateSpace, held: FixedPoints | Any = None) -> FlowField:
         raise NotApplicable("A flow field needs a flat view: use state_space(..., dims=2).")
     dynamics, seen = Dynamics(specimen), [space.paths.reshape(-1, dims)]
     if isinstance(held, FixedPoints):
-        seen, held = [*seen, space(held.states)], held.input
+        seen, held = [*seen, space(held.states)], specimen.to_units(held.input)
     input = constant_input(specimen, held)
     if space.exact:
         seen += [space(np.eye(dims)), space(-np.eye(dims))]

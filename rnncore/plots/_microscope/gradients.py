@@ -9,7 +9,16 @@ from ..._checks import whole_number
 from ...analysis import Dependence, GradientFlow
 from ...devices import Array
 from .._style import BLUE, CATEGORIES, GREY, ORANGE, axis, colorscale, figure, line, literal, note
-from .parts import PALE, Trace, color_bar, columns, in_column, input_panel, time_axis
+from .parts import (
+    PALE,
+    Trace,
+    color_bar,
+    columns,
+    in_column,
+    input_panel,
+    inputs_left_out,
+    time_axis,
+)
 
 _STAGES = (("before training", GREY), ("during", ORANGE), ("after", BLUE))
 _DECADES = 3  # of a dependence map's colours
@@ -129,6 +138,6 @@ def dependence(result: Dependence, time: int | None = None) -> go.Figure:
         annotations=[note(f"What <b>{literal(result.output)}</b> depends on")],
         legend={"x": 1, "y": 0.4},
         margin={"l": 64, "r": 110, "t": 28, "b": 40},
-        meta=reading,
+        meta=reading + inputs_left_out(specimen),
         **layout,
     )

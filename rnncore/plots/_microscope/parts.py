@@ -13,6 +13,7 @@ Trace: TypeAlias = dict[str, Any]
 
 PALE = "#F4F4F4"  # the zero of a heat map, on a light page and a dark one
 _MOST_SYMBOL_TICKS = 100
+_MOST_INPUTS = 12
 _CENTRED = {"xanchor": "center", "align": "center"}
 
 
@@ -69,7 +70,7 @@ def color_bar(title: str = "", **options: Any) -> Trace:
 def symbol_labels(specimen: Specimen, x: Array) -> Array:
     """One-hot inputs [..., inputs] as text that is safe to draw."""
     names = (name if name == " " else visible(name) for name in specimen.input_names)
-    alphabet = np.array([literal(name, 5) for name in names])
+    alphabet = np.array([literal(name, 6 if specimen.separator else 5) for name in names])
     return alphabet[x.argmax(axis=-1)]
 
 
@@ -80,14 +81,15 @@ def time_axis(specimen: Specimen, x: Array, **options: Any) -> Trace:
         return axis("time step", **options)
     ticks = {"tickvals": np.arange(len(x)), "ticktext": symbol_labels(specimen, x).tolist()}
     font = {"family": "monospace", "size": 13 if len(x) <= 40 else 11}
-    return axis("symbol read", tickangle=0, tickfont=font, **ticks, **options)
+    angle = -90 if specimen.separator else 0  # token numbers would run together
+    return axis("symbol read", tickangle=angle, tickfont=font, **ticks, **options)
 
 
 def input_panel(specimen: Specimen, x: Array, yaxis: str) -> tuple[list[Trace], Trace]:
     """A strip for each numeric input of one sequence, and what its y axis needs."""
-    shown = x.T[:12]
+    shown = x.T[:_MOST_INPUTS]
     reach = float(np.abs(shown).max()) or 1.0
-    names = [literal(name, 9) for name in specimen.input_names[:12]]
+    names = [literal(name, 9) for name in specimen.input_names[:_MOST_INPUTS]]
     traces: list[Trace] = [
         line(name, np.arange(len(x)), 0.45 * values / reach - k, GREY, 1.5, yaxis=yaxis)
         | {"showlegend": False, "customdata": values, "hovertemplate": "%{customdata:.3g}"}
@@ -97,6 +99,14 @@ def input_panel(specimen: Specimen, x: Array, yaxis: str) -> tuple[list[Trace], 
     for trace in traces:
         trace["line"]["shape"] = "hvh"  # a value lasts for its step, like a heat map's cell
     return traces, ticks | {"range": [0.5 - len(names), 0.5], "title": {}, "tickfont": {"size": 10}}
+
+
+def inputs_left_out(specimen: Specimen) -> str:
+    """A sentence to end the reading of a figure with an `input_panel`, if it needs one."""
+    count = len(specimen.input_names)
+    if specimen.symbolic or count <= _MOST_INPUTS:
+        return ""
+    return f" The first {_MOST_INPUTS} of {count:,} inputs are drawn."
 
 
 def strokes(paths: Array) -> Array:

@@ -1,16 +1,18 @@
 """One sequence before and after a poke."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 
+from ..._checks import whole_number
 from ...analysis import Poke, Response
 from ...devices import Array
 from .._style import INK, ORANGE, PINK, cursor, figure, line, literal, visible
-from .parts import Trace, input_panel, rows, time_axis
+from .parts import Trace, input_panel, inputs_left_out, rows, time_axis
 
-_MOST_OUTPUTS = 3
+MOST_OUTPUTS = 3
 
 
 class _Panel(NamedTuple):
@@ -20,12 +22,17 @@ class _Panel(NamedTuple):
     target: Array | None = None
 
 
-def poke(result: Poke) -> go.Figure:
-    """Outputs before and after, and how far the state moved. Of many, those that changed most."""
+def poke(result: Poke, outputs: Sequence[int] = ()) -> go.Figure:
+    """Outputs before and after, and how far the state moved.
+
+    `outputs` are those to draw, by number. The default is the three that changed most.
+    """
     specimen, x = result.specimen, result.after.inputs
-    panels, numeric = _panels(result), not specimen.symbolic
+    count = len(specimen.output_names)
+    shown = [whole_number("an output", k, 0, count - 1) for k in outputs] or _most_changed(result)
+    panels, numeric = _panels(result, shown), not specimen.symbolic
     titles = ["input"] * numeric + [panel.title for panel in panels] + ["state gap"]
-    layout, traces = rows(titles, gap=0.04), list[Trace]()
+    layout, traces = rows(titles, gap=min(0.04, 0.4 / len(titles))), list[Trace]()
     if numeric:
         traces, ticks = input_panel(specimen, x, "y1")
         layout["yaxis1"] |= ticks
@@ -43,21 +50,27 @@ def poke(result: Poke) -> go.Figure:
         "Where pink leaves the dashed line, your change mattered. The bottom panel is the distance "
         "between the two states: if it falls back to 0, the network has forgotten the change."
     )
+    if len(shown) < count:
+        which = "" if len(outputs) else ": those that changed most, or else vary most"
+        reading += f" This shows {len(shown)} of {count:,} outputs{which}."
     return figure(
         traces,
         xaxis=time_axis(specimen, x, anchor=f"y{last}", range=[-0.5, steps - 0.5]),
         shapes=[] if result.time is None else [cursor(result.time)],
-        meta=reading,
+        meta=reading + inputs_left_out(specimen),
         **layout,
     )
 
 
-def _panels(result: Poke) -> list[_Panel]:
-    specimen, before, after = result.specimen, result.before, result.after
-    shared = len(result.distance)
+def _most_changed(result: Poke) -> list[int]:
+    before, after, shared = result.before, result.after, len(result.distance)
     change = np.nan_to_num(np.abs(after.outputs[:shared] - before.outputs[:shared])).sum(axis=0)
     variety = np.nan_to_num(after.outputs).std(axis=0)
-    outputs = sorted(np.lexsort([-variety, -change])[:_MOST_OUTPUTS])
+    return sorted(np.lexsort([-variety, -change])[:MOST_OUTPUTS])
+
+
+def _panels(result: Poke, outputs: list[int]) -> list[_Panel]:
+    specimen, before, after = result.specimen, result.before, result.after
     classes = bool(specimen.scored and specimen.task and specimen.task.objective != "mse")
     panels = []
     for k in outputs:
@@ -65,7 +78,7 @@ def _panels(result: Poke) -> list[_Panel]:
         curves = before.outputs[:, k], after.outputs[:, k], after.targets[:, k]
         panels.append(_Panel(f"P({name})" if classes else name, *curves))
     exclusive = specimen.task and specimen.task.objective == "cross_entropy"
-    if classes and exclusive and len(change) > _MOST_OUTPUTS:
+    if classes and exclusive and len(specimen.output_names) > MOST_OUTPUTS:
         panels.append(_Panel("P(right)", _right(before), _right(after)))
     return panels
 
@@ -82,7 +95,7 @@ def _curves(panel: _Panel) -> list[Trace]:
     ]
     traces = []
     for name, values, color, width, style in curves:
-        if values is not None:
+        if values is not None and (name != "target" or np.isfinite(values).any()):
             known = np.pad(np.isfinite(values), 1)
             alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line would not show these
             marker = {"size": (6 + width) * alone, "color": color, "line": {"width": 0}}

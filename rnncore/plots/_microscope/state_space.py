@@ -51,7 +51,8 @@ def state_space(
     if flow is not None and flow.places.shape[-1] != dims:
         raise ValueError("This flow field belongs to another view. Make it from this one.")
     traces = [] if flow is None else flow_traces(flow, space.names)
-    traces += _background(space, color)
+    dotted = _dotted(space, color, sequence)
+    traces += _background(space, color, dotted)
     seen = [paths.reshape(-1, dims)]
     if poke is None:
         traces += _journey("this sequence", paths[: time + 1, sequence], INK)
@@ -69,6 +70,9 @@ def state_space(
         traces += chosen_point(space, points, point, reach=0.15 * float((high - low).max()))
     legend = {"x": 1, "y": 1, "font": {"size": 12}, "itemsizing": "constant"}
     reading = _reading(space, points, flow)
+    if dotted.stop - dotted.start < specimen.total:
+        start, stop = specimen.first + dotted.start, specimen.first + dotted.stop
+        reading += f" The dots are from sequences {start + 1:,} to {stop:,} of {specimen.total:,}."
     layout = _layout(space, low, high)
     layout["height"] = _HEIGHT
     if points is None and color is None:  # a short legend fits above
@@ -78,22 +82,29 @@ def state_space(
     return figure(traces, legend=legend, meta=reading, **layout)
 
 
-def _background(space: StateSpace, color: str | None) -> list[Trace]:
+def _dotted(space: StateSpace, color: str | None, sequence: int) -> slice:
+    """As many sequences as can be drawn, with the chosen one among them."""
+    steps, sequences, dims = space.paths.shape
+    count = min(max(_MOST_DOTS // steps // (2 if dims == 3 and not color else 1), 1), sequences)
+    start = min(sequence // count * count, sequences - count)
+    return slice(start, start + count)
+
+
+def _background(space: StateSpace, color: str | None, dotted: slice) -> list[Trace]:
     specimen, dims = space.specimen, len(space.names)
-    count = max(_MOST_DOTS // len(space.paths) // (2 if dims == 3 and not color else 1), 1)
-    paths = space.paths[:, :count]
+    paths = space.paths[:, dotted]
     marker: Trace = {"size": 1.6 if dims == 3 else 3.5, "color": _PATHS}
     more: Trace = {}
     known = np.isfinite(paths).all(axis=-1)
     if color is not None:
         choices = specimen.variables | {"time": np.indices(space.paths.shape[:2])[0]}
-        values = choices[one_of("color", color, choices)][:, :count]
+        values = choices[one_of("color", color, choices)][:, dotted]
         known &= np.isfinite(values)
         bar = color_bar(literal(color, 24), len=0.35, y=0, yanchor="bottom")
         marker = {"size": 3 if dims == 3 else 5, "color": values[known], "colorbar": bar}
         marker["colorscale"] = colorscale(SEQUENCE)
     if specimen.symbolic:
-        symbols = symbol_labels(specimen, specimen.batch.x[:, :count])[known].tolist()
+        symbols = symbol_labels(specimen, specimen.batch.x[:, dotted])[known].tolist()
         more = {
             "text": symbols,
             "hoverinfo": "all",

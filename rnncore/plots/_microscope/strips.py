@@ -24,7 +24,7 @@ def unit(result: Activity, unit: int = 0, signal: str = "", sequence: int = 0) -
     signal = one_of("signal", signal or next(iter(result.signals)), result.signals)
     values = result.signals[signal]
     values = values[..., whole_number("unit", unit, 0, values.shape[-1] - 1)]
-    width = min(len(values), _WIDTH) if specimen.symbolic else len(values)
+    width = _width(specimen, len(values))
     order = np.roll(range(len(lengths)), -whole_number("sequence", sequence, 0, len(lengths) - 1))
     rows = [(k, start) for k in order for start in range(0, lengths[k], width)][:_MOST_ROWS]
     colours = shades(result, signal, values, _LIGHT)
@@ -33,6 +33,8 @@ def unit(result: Activity, unit: int = 0, signal: str = "", sequence: int = 0) -
         "The colour is this one unit's value just after each step. Look for a rule: does it flip "
         "on some input, last until another, or climb steadily?"
     )
+    if (drawn := len({k for k, _ in rows})) < specimen.total:
+        reading += f" This shows {drawn} of {specimen.total:,} sequences, from the chosen one on."
     return _strips(specimen, values, rows, width, colours, meta=reading)
 
 
@@ -40,7 +42,7 @@ def span_match(result: SpanMatch) -> go.Figure:
     """The chosen span on top, and under it the other places where the same units fire."""
     specimen, places = result.activity.specimen, [result.span, *result.places]
     steps = len(result.firing)
-    width = min(steps, _WIDTH) if specimen.symbolic else steps
+    width = _width(specimen, steps)
     rows: list[Row] = []
     boxes: list[Trace] = []
     for sequence, first, last in places:
@@ -69,6 +71,13 @@ def span_match(result: SpanMatch) -> go.Figure:
     return _strips(specimen, result.firing, rows, width, colours, **layout)
 
 
+def _width(specimen: Specimen, steps: int) -> int:
+    """How many steps go in a row. A token's number needs more room than a letter."""
+    if not specimen.symbolic:
+        return steps
+    return min(steps, _WIDTH // 4 if specimen.separator else _WIDTH)
+
+
 def _strips(
     specimen: Specimen, values: Array, rows: list[Row], width: int, colours: Trace, **layout: Any
 ) -> go.Figure:
@@ -88,7 +97,7 @@ def _strips(
         heat["text"] = np.where(real, symbol_labels(specimen, specimen.batch.x[cells]), "").tolist()
         heat["texttemplate"] = "%{text}"
         heat["textfont"] = {"family": "monospace", "size": 13, "color": "#111111"}
-    labels = [f"{k + 1}" + f" from {start}" * bool(start) for k, start in rows]
+    labels = [f"{specimen.first + k + 1}" + f" from {start}" * bool(start) for k, start in rows]
     ticks = {"tickvals": np.arange(len(rows)), "ticktext": labels, "showgrid": False}
     aligned = not starts.any()
     return figure(

@@ -7,7 +7,18 @@ from ..._checks import whole_number
 from ...analysis import Activity, Tracking
 from ...devices import Array
 from .._style import BLUE, GREEN, GREY, VERMILION, axis, colorscale, cursor, figure, literal, note
-from .parts import PALE, Trace, color_bar, columns, dots, in_column, input_panel, rows, time_axis
+from .parts import (
+    PALE,
+    Trace,
+    color_bar,
+    columns,
+    dots,
+    in_column,
+    input_panel,
+    inputs_left_out,
+    rows,
+    time_axis,
+)
 
 _MOST_BARS, _MOST_DOTS = 12, 1500
 
@@ -45,7 +56,7 @@ def heat_maps(result: Activity, sequence: int = 0, time: int | None = None) -> g
         shapes=[] if time is None else [cursor(whole_number("time", time, 0, len(x) - 1))],
         showlegend=False,
         margin={"l": 64, "r": 64, "t": 44, "b": 8},
-        meta=reading,
+        meta=reading + inputs_left_out(specimen),
         **layout,
     )
 
