@@ -62,9 +62,8 @@ def _cells(column: Sequence[Any] | Array) -> list[str]:
 def _cell(value: Any) -> str:
     if value is None or value != value:
         return ""
-    if not isinstance(value, str) or _SIGNED_NUMBER.fullmatch(value):
-        return str(value)
-    pieces = _CELL_START.split(value)
-    text = "".join("'" + piece if _FORMULA.match(piece) else piece for piece in pieces)
-    text = "'" + text if text.startswith(("\t", "\r", "\n")) else text
+    text = str(value)
+    if isinstance(value, str) and not _SIGNED_NUMBER.fullmatch(text):
+        text = "".join("'" + s if _FORMULA.match(s) else s for s in _CELL_START.split(text))
+        text = "'" + text if text.startswith(("\t", "\r", "\n")) else text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

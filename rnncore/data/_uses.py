@@ -82,7 +82,7 @@ def choose_use(source: Source, name: str, options: Mapping[str, Any]) -> Choice:
     for_tables = options.keys() & (OPTION_HELP.keys() - READING_OPTIONS["text"].keys())
     is_table = bool(for_tables) or PurePath(name).suffix.lower() in _TABLE_SUFFIXES
     series = _attempt("forecast", source, name, options)
-    forecast = Choice("forecast", "it holds a series of numbers, and no labels", series)
+    forecast = Choice("forecast", "it holds numbers, and no labels", series)
     is_series = isinstance(series, Table) and _holds_series(series, is_table)
     # A second reading of dated rows or of one column would be slow, and show nothing new.
     is_timed = isinstance(series, Table) and bool(series.understood["time"])

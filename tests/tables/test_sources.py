@@ -139,6 +139,8 @@ def test_a_table_made_by_hand():
     table = Table(["a", "b"], [[1, 2], [3, 4]])
     assert table.column("b").tolist() == [2, 4]
     assert table.values.dtype == np.float64
+    masked = Table(["a"], np.ma.masked_equal([[1], [777]], 777))
+    np.testing.assert_array_equal(masked.values, [[1], [np.nan]])
     with pytest.raises(DataError, match=r"no numeric column 'c'\. The columns are 'a', 'b'"):
         table.column("c")
 

@@ -19,6 +19,10 @@ def test_a_download_has_the_bytes_of_the_saved_file(tmp_path):
     assert download.decode() == '\ufeffGröße,"a;\'=1+1"\r\n0.1,-1\r\n,"x\t\'@y"\r\n'
 
 
+def test_any_value_stays_one_cell():
+    assert write_csv({"a": [(1, 2), None, -1e-9]}) == 'a\r\n"(1, 2)"\r\n""\r\n-1e-09\r\n'
+
+
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.text('a=+-@;,\t\r\n" ', max_size=6), min_size=2, max_size=3))
 def test_no_separator_makes_a_formula_and_the_text_is_kept(cells):

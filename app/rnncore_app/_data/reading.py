@@ -59,8 +59,9 @@ def uploaded_task(lab: Lab) -> rc.data.Task | None:
 def ask(doubt: rc.AmbiguousData, answer: Callable[..., None]) -> None:
     st.subheader("One question about your file", anchor=False)
     st.text(doubt.question)
+    row = st.container(horizontal=True)
     for words, value in list(doubt.choices.items())[:_MOST_BUTTONS]:
-        st.button(as_label(words), on_click=answer, kwargs={doubt.option: value})
+        row.button(as_label(words), on_click=answer, kwargs={doubt.option: value})
     if len(doubt.choices) > _MOST_BUTTONS:
         key = f"answer {doubt.option}"
         st.selectbox(

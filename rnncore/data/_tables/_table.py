@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rnncore._checks import unmasked
 from rnncore.errors import DataError
 
 
@@ -42,7 +43,7 @@ class Table:
         if len(set(columns)) != len(columns):
             raise DataError(f"Column names must all differ, but got {columns}.")
         try:
-            values = np.asarray(self.values, dtype=np.float64)
+            values = np.ma.asarray(self.values, np.float64).filled(np.nan)  # masked is a gap
         except (TypeError, ValueError) as error:
             raise DataError(f"values must be numbers in rows of one length: {error}") from error
         if values.ndim != 2 or values.shape[1] != len(columns):
@@ -61,7 +62,8 @@ class Table:
         object.__setattr__(self, "text", text)
         object.__setattr__(self, "names", list(self.names) or [*columns, *text])
         if self.times is not None:
-            object.__setattr__(self, "times", _checked_times(np.asarray(self.times), len(values)))
+            times = np.asarray(unmasked(self.times))
+            object.__setattr__(self, "times", _checked_times(times, len(values)))
 
     def column(self, name: str) -> NDArray[np.float64]:
         """One column's values, float64 [rows]."""
