@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...devices import Array
-from .pieces import MOST_COMPARED, Pieces, tolerance, views
+from .pieces import MOST_COMPARED, Pieces, rms, tolerance, views
 
 _ODDS = 4  # matches for each decoy that matches
 _NEIGHBOURS_TRIED, _STRIDES_TRIED = 60, 64
@@ -76,7 +76,7 @@ def find_layout(values: Array, lengths: Array, distinct: Array, symbolic: bool) 
         layout = Layout(len(lengths))
         _join_neighbours(pieces, layout)
         if layout.links or _some_overlap(pieces.take(distinct)):
-            _join_any(pieces, distinct, layout)
+            _join_any(pieces, distinct, layout, enough=len(lengths) - 1)
         if layout.links > best.links:
             best = layout
         if best.links > 0.9 * len(lengths):
@@ -125,20 +125,25 @@ def _some_overlap(pieces: Pieces) -> bool:
     return layout.links >= enough
 
 
-def _join_any(pieces: Pieces, chosen: Array, layout: Layout, enough: float = math.inf) -> None:
-    """Windows in any order and at any stride, the longest overlaps first."""
-    chosen = chosen[~pieces.take(chosen).is_clean_wave]
+def _join_any(pieces: Pieces, chosen: Array, layout: Layout, enough: float) -> None:
+    """Windows in any order and at any stride, longest overlaps first, up to `enough` links."""
+    chosen = chosen[~pieces.take(chosen).are_clean_waves()]
     lengths = pieces.lengths[chosen]
     longest = int(lengths.max(initial=0))
-    searched = 0
-    for too_long, least in pairwise([longest + 1, *_overlaps_tried(longest, pieces.shortest)]):
-        heads = _Heads(pieces, chosen[lengths >= least], least)
+    tried = (_Heads(pieces, chosen[lengths >= k], k) for k in _lengths(longest, pieces.shortest))
+    searched, most = 0, longest
+    for heads, shorter in pairwise(tried):
         if heads.decoys > len(chosen) / _ODDS:
             return
-        # A short sequence may lie anywhere inside a longer one.
-        most = longest if len(heads.sequences) > searched else too_long - 1
-        searched = len(heads.sequences)
-        for earlier, offsets in _tails(chosen, lengths, least, most):
+        if len(heads.nested[0]) > _ODDS * np.count_nonzero(shorter.is_ambiguous):
+            layout.join(*heads.nested, 0)
+        if len(heads.sequences) > searched:  # a short sequence may lie anywhere in a longer one
+            searched, most = len(heads.sequences), longest
+        # Few decoys may be luck themselves, if a little shorter there are many.
+        chance = max(heads.decoys, np.count_nonzero(shorter.is_ambiguous) / _ODDS)
+        for earlier, offsets in _tails(chosen, lengths, heads.length, most):
+            if layout.links >= enough:
+                return
             later = heads.continuing(earlier, offsets, layout)
             is_new = (later >= 0) & (layout.series[later] != layout.series[earlier])
             if is_new.any():  # a series that meets another does so with one of its ends
@@ -148,16 +153,15 @@ def _join_any(pieces: Pieces, chosen: Array, layout: Layout, enough: float = mat
             new = np.bincount(overlaps, is_new)
             # Chance can only mislead where the true continuation is missing.
             missing = np.bincount(overlaps, (later < 0) | is_new) / len(chosen)
-            believed = is_new & (new > _ODDS * heads.decoys * missing**2)[overlaps]
+            believed = is_new & (new > _ODDS * chance * missing**2)[overlaps]
             layout.join(earlier[believed], later[believed], offsets[believed])
-            if layout.links >= enough:
-                return
+        most = heads.length - 1
 
 
-def _overlaps_tried(longest: int, shortest: int) -> list[int]:
-    """Each stands for the lengths from it up to the one before."""
+def _lengths(longest: int, shortest: int) -> list[int]:
+    """The overlaps that are looked up. Each finds those from its length up to the one before."""
     lengths, length = [], longest - 1
-    while length > shortest:
+    while length >= shortest:
         lengths.append(length)
         length = length // 2 if length > MOST_COMPARED else min(round(0.8 * length), length - 1)
     return lengths
@@ -177,13 +181,16 @@ def _tails(
 class _Heads:
     """The first `length` steps of sequences, in a tree that finds those like a given piece.
 
-    The decoys are heads that match another head.
+    Attributes:
+        nested: Pairs of sequences of which one is the other's beginning.
+        is_ambiguous: For each sequence, whether an unrelated one begins as it does.
+        decoys: How many begin like exactly one unrelated sequence, as a chance match would.
     """
 
     def __init__(self, pieces: Pieces, sequences: Array, length: int) -> None:
         from scipy.spatial import KDTree
 
-        self.sequences, self._pieces, self._length = sequences, pieces, length
+        self.sequences, self.length, self._pieces = sequences, length, pieces
         self._steps = np.arange(min(length, MOST_COMPARED))
         directions = np.random.default_rng(0).normal(size=(len(self._steps), 6))
         self._directions = np.linalg.qr(directions)[0]
@@ -191,15 +198,18 @@ class _Heads:
         self._indexed = indexed = sequences[is_telling]
         self._tree = KDTree(points[is_telling], balanced_tree=False)
         usual = np.quantile(errors[is_telling], [0.9]) if len(indexed) else np.zeros(1)
-        self._radius = 3.5 * tolerance(usual, usual)[0] + 1e-12 * np.abs(points).max(initial=0)
+        self._radius = 3 * tolerance(usual, usual)[0] + 1e-12 * np.abs(points).max(initial=0)
 
         near = self._near(points[is_telling])
         alike = (near >= 0) & (near != indexed[:, None])
         rows = np.nonzero(alike)[0]
         alike[alike] = pieces.agree(indexed[rows], near[alike], 0 * rows, most=length)
-        self._is_ambiguous = np.zeros(len(pieces.lengths), bool)
-        self._is_ambiguous[indexed[alike.any(axis=1)]] = True
-        self.decoys = int(np.count_nonzero(alike.sum(axis=1) == 1))
+        first, second = indexed[np.nonzero(alike)[0]], near[alike]
+        is_nested = pieces.lengths[first] != pieces.lengths[second]
+        is_nested &= pieces.agree(first, second, 0 * first)
+        self.nested = first[is_nested], second[is_nested]
+        unrelated = np.bincount(first[~is_nested], minlength=len(pieces.lengths))
+        self.is_ambiguous, self.decoys = unrelated > 0, np.count_nonzero(unrelated == 1)
 
     def continuing(self, earlier: Array, offsets: Array, layout: Layout) -> Array:
         """For each tail, the sequence that begins with it, or -1 if none or several may."""
@@ -212,7 +222,7 @@ class _Heads:
         rows = np.nonzero(fits)[0]
         fits[fits] = self._pieces.agree(earlier[rows], near[fits], offsets[rows])
         later = np.where(fits | is_known, near, -1).max(axis=1)
-        is_sure = is_known.any(axis=1) | ((fits.sum(axis=1) == 1) & ~self._is_ambiguous[later])
+        is_sure = is_known.any(axis=1) | ~self.is_ambiguous[later]
         return np.where(is_sure, later, -1)
 
     def _near(self, points: Array) -> Array:
@@ -225,6 +235,6 @@ class _Heads:
         parts = []
         for some in np.array_split(np.arange(len(offsets)), len(offsets) // _AT_ONCE + 1):
             cut, errors = self._pieces.cut(sequences[some], offsets[some, None] + self._steps)
-            parts.append((cut @ self._directions, errors, np.ptp(cut, axis=1) > 2 * errors))
+            parts.append((cut @ self._directions, errors, rms(cut - cut[:, :1]) > errors))
         points, errors, is_telling = (np.concatenate(part) for part in zip(*parts, strict=True))
         return points, errors, is_telling

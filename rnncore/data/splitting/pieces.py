@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -32,14 +31,15 @@ class Pieces:
     def cut(self, sequences: Array, steps: Array) -> tuple[Array, Array]:
         """The pieces at `steps` [pieces, length] in a common form, and how exact each is."""
         pieces = self.values[self.firsts[sequences, None] + steps].astype(float)
-        error = self.rounding + 1e-6 * np.abs(pieces).max(axis=1) * (self.apart_from != "nothing")
         if self.apart_from == "nothing":
-            return pieces, error
+            return pieces, np.full(len(pieces), self.rounding)
+        error = self.rounding + 2e-6 * rms(pieces)  # as if computed in float32
         pieces -= pieces.mean(axis=1, keepdims=True)
         if self.apart_from == "offset":
             return pieces, error
-        spread = np.maximum(_rms(pieces), error) + 1e-150
-        return pieces / spread[:, None], error / spread
+        spread = np.maximum(rms(pieces), error) + 1e-150
+        pieces /= spread[:, None]
+        return pieces, error / spread
 
     def agree(self, earlier: Array, later: Array, offsets: Array, most: int | None = None) -> Array:
         """Whether each later sequence goes on as the earlier one does from its offset.
@@ -57,7 +57,7 @@ class Pieces:
                 a, a_error = self.cut(earlier[some], steps + offsets[some, None])
                 b, b_error = self.cut(later[some], steps)
                 is_exact = self.apart_from == "nothing" and most is None
-                found[some] = _rms(a - b) <= (0 if is_exact else tolerance(a_error, b_error))
+                found[some] = rms(a - b) <= (0 if is_exact else tolerance(a_error, b_error))
         return found
 
     @property
@@ -65,28 +65,45 @@ class Pieces:
         """The fewest steps at which two pieces can be told apart."""
         return {"nothing": 1, "offset": 2, "offset and scale": 3}[self.apart_from]
 
-    @cached_property
-    def is_clean_wave(self) -> Array:
-        """[N] true for a sinusoid, line or exponential: any two of those are pieces of a third."""
-        clean = np.zeros(len(self.lengths), bool)
-        sizes = np.minimum(self.lengths, 32)
+    def are_clean_waves(self) -> Array:
+        """[N] true for a plain generated curve. Any two of a kind are pieces of a third."""
+        clean, form = np.zeros(len(self.lengths), bool), replace(self, apart_from="offset and scale")
+        sizes = np.minimum(self.lengths, MOST_COMPARED)
         for size in np.unique(sizes[sizes >= _SHORTEST_WAVE]):
             chosen = np.flatnonzero(sizes == size)
             for some in np.array_split(chosen, len(chosen) // _AT_ONCE + 1):
-                steps = np.arange(size) * (self.lengths[some, None] // size)
-                x, error = replace(self, apart_from="offset and scale").cut(some, steps)
-                # Over one step any smooth curve is predictable, so the rule must hold over several.
-                lag = size // 6
-                parts = np.stack([x[:, : -2 * lag], x[:, lag:-lag], x[:, 2 * lag :]], axis=-1)
-                parts -= parts.mean(axis=1, keepdims=True)
-                least = np.linalg.eigvalsh(parts.swapaxes(1, 2) @ parts)[:, 0] / parts.shape[1]
-                clean[some] = least <= (0.45 * error) ** 2
+                spread_out = np.arange(size) * (self.lengths[some, None] // size)
+                clean[some] = _are_sinusoids(*form.cut(some, spread_out))
+                clean[some] |= _jump_regularly(*form.cut(some, np.arange(size)))
         return clean
+
+
+def _are_sinusoids(x: Array, error: Array) -> Array:
+    """Or lines or exponentials: one linear rule gives each value from two earlier ones."""
+    lag = x.shape[1] // 6  # over one step, any smooth curve would pass
+    parts = np.stack([x[:, : -2 * lag], x[:, lag:-lag], x[:, 2 * lag :]], axis=-1)
+    parts -= parts.mean(axis=1, keepdims=True)
+    misfit = np.linalg.eigvalsh(parts.swapaxes(1, 2) @ parts)[:, 0] / parts.shape[1]
+    return misfit <= (0.45 * error) ** 2
+
+
+def _jump_regularly(x: Array, error: Array) -> Array:
+    """As square and sawtooth waves do: straight, but for evenly spaced jumps of one size."""
+    changes = np.diff(x, axis=1)
+    sizes = np.abs(changes - np.median(changes, axis=1, keepdims=True))
+    is_jump = sizes > 3 * error[:, None]
+    are_equal = ~is_jump | (sizes.max(axis=1, keepdims=True) - sizes <= 3 * error[:, None])
+    steps = np.arange(changes.shape[1])
+    latest = np.maximum.accumulate(np.where(is_jump, steps, -1), axis=1)[:, :-1]
+    gaps, is_gap = steps[1:] - latest, is_jump[:, 1:] & (latest >= 0)
+    longest = gaps.max(axis=1, where=is_gap, initial=0)
+    shortest = gaps.min(axis=1, where=is_gap, initial=len(steps))
+    return is_jump.any(axis=1) & are_equal.all(axis=1) & (longest - shortest <= 1)
 
 
 def tolerance(error: Array, other_error: Array) -> Array:
     """The root mean square by which rounding can part two copies of a piece."""
-    return 0.3 * (error + other_error)
+    return 0.35 * (error + other_error)
 
 
 def views(values: Array, lengths: Array, symbolic: bool) -> Iterator[Pieces]:
@@ -144,5 +161,5 @@ def _last_place(sample: Array) -> float:
     return 0.0
 
 
-def _rms(pieces: Array) -> Array:
+def rms(pieces: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", pieces, pieces) / pieces.shape[1])
