@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..devices import Array
+
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
@@ -25,7 +27,7 @@ def lines(
 
     traces = []
     for k, (name, values) in enumerate(curves.items()):
-        y = np.asarray(values)
+        y = _with_gaps(values)
         color = _style.CATEGORIES[k % len(_style.CATEGORIES)]
         mode = "lines+markers" if len(y) <= _MOST_MARKED else "lines"
         places = np.arange(len(y)) if x is None else np.asarray(x)
@@ -35,6 +37,11 @@ def lines(
         for name, label in (("x", xlabel), ("y", ylabel))
     }
     return _style.figure(traces, showlegend=len(traces) > 1, height=340, **axes)
+
+
+def _with_gaps(values: ArrayLike) -> Array:
+    """Masked values become NaN, which is not drawn."""
+    return np.ma.asarray(values, float).filled(np.nan)
 
 
 def _log_scale(traces: list[dict[str, Any]], name: str) -> dict[str, Any]:
@@ -56,7 +63,7 @@ def heat_map(
     """A matrix with its first row on top and 0 in white, NaN in grey. `text` labels its entries."""
     from ..plots import _style
 
-    z = np.asarray(values, float)
+    z = _with_gaps(values)
     most, signed = float(np.nanmax(np.abs(z))), bool((z < 0).any())
     colors = (_style.VERMILION, "#FFFFFF", _style.BLUE)
     trace: dict[str, Any] = {

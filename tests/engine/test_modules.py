@@ -83,13 +83,29 @@ def test_a_tied_weight_needs_one_of_its_names_and_one_value():
     np.testing.assert_equal(model.state_dict(), weights)
 
 
+def test_a_run_on_tied_weights_saves_them_once_and_resumes(tmp_path):
+    def model():
+        middle = nn.Linear(3, 3, seed=1)
+        layers = nn.GRU(1, 3, backend="numpy", seed=0), middle, middle, nn.Linear(3, 1, seed=2)
+        return nn.Sequential(*layers)
+
+    rc.Run("sine", model=model(), steps=4, seed=0).resume(2).save(tmp_path / "run.npz")
+    with np.load(tmp_path / "run.npz") as file:
+        assert ("weights/1.weight" in file, "weights/2.weight" in file) == (True, False)
+    resumed = rc.load(tmp_path / "run.npz", model=model()).resume()
+    alone = rc.train("sine", model=model(), steps=4, seed=0)
+    np.testing.assert_equal(resumed.model.state_dict(), alone.model.state_dict())
+
+
 def test_one_seed_makes_a_program_repeatable_and_its_layers_different():
     def program(seed):
         rc.manual_seed(seed)
         first, second, seeded = nn.Linear(3, 3), nn.Linear(3, 3), nn.Linear(3, 3, seed=5)
         masks = [nn.Dropout()(np.ones(64)).numpy() for _ in range(2)]
         started = nn.init.normal_(rc.tensor(np.zeros(9))).numpy()
-        return [first.weight.numpy(), second.weight.numpy(), *masks, started], seeded.state_dict()
+        run = np.array(rc.Run("sine", hidden_size=1).settings.seed)
+        drawn = [first.weight.numpy(), second.weight.numpy(), *masks, started, run]
+        return drawn, seeded.state_dict()
 
     try:
         drawn, seeded = program(0)
@@ -98,7 +114,7 @@ def test_one_seed_makes_a_program_repeatable_and_its_layers_different():
     finally:
         rc.manual_seed(None)
     everything = [*drawn, *(array for arrays, _ in others for array in arrays)]
-    assert len({array.tobytes() for array in everything}) == 20
+    assert len({array.tobytes() for array in everything}) == 24
     np.testing.assert_equal([weights for _, weights in others], [seeded] * 3)
 
 

@@ -166,3 +166,14 @@ def test_many_units_do_not_explain_noise():
     specimen = Specimen(nn.GRU(40, 100, seed=0), np.random.default_rng(0).normal(size=(60, 4, 40)))
     noise = np.random.default_rng(1).normal(size=(60, 4))
     assert rc.analysis.rank_units(specimen, noise).together < 0
+
+
+def test_masked_steps_of_a_variable_do_not_count(flipflop):
+    specimen = Specimen(flipflop)
+    variable = np.ma.array(specimen.states[..., 0].copy())
+    variable[::2] = 1000
+    variable[::2] = np.ma.masked
+    masked, blank = (
+        rc.analysis.rank_units(specimen, v) for v in (variable, variable.filled(np.nan))
+    )
+    np.testing.assert_equal(vars(masked), vars(blank))

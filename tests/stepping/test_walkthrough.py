@@ -174,3 +174,11 @@ def test_the_diagram_highlights_each_equation_and_gives_nothing_away(cell):
     type(figure)(figure.to_dict())  # Plotly's own checks
     with pytest.raises(ValueError, match="index must be from"):
         rc.plots.walkthrough(walk, len(walk.equations))
+
+
+def test_a_masked_target_is_no_target_and_a_masked_input_is_refused():
+    targets = np.ma.masked_equal([[9, 9], [9, 9], [1, 0]], 9)
+    without = rc.analysis.walkthrough("rnn", targets=[[np.nan] * 2, [np.nan] * 2, [1, 0]])
+    assert rc.analysis.walkthrough("rnn", targets=targets).loss == without.loss
+    with pytest.raises(ValueError, match="one is missing"):
+        rc.analysis.walkthrough("rnn", inputs=targets[:, 0])

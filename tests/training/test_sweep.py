@@ -134,6 +134,7 @@ EDITS = {
 LONGER = {"lr": 0.01, "steps": 60}  # ten such steps cannot move a weight by 0.12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_to_a_cell_trains_it_again_and_keeps_the_earlier_run(tmp_path, edit):
     def weights(edit):

@@ -124,7 +124,7 @@ def rank_units(subject: Subject, variable: str | Array | None = None) -> Trackin
         name = one_of("variable", variable or next(iter(specimen.variables)), specimen.variables)
         values = specimen.variables[name]
     else:
-        name, values = "your variable", np.asarray(variable, float)
+        name, values = "your variable", np.ma.asarray(variable, float).filled(np.nan)
     states = specimen.states[..., specimen._own]
     if values.shape != states.shape[:2]:
         raise ValueError(f"expected a variable of shape {states.shape[:2]}, got {values.shape}")

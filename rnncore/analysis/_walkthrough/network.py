@@ -85,7 +85,7 @@ def _round_weights(gates: int, units: int, inputs: int) -> Weights:
 
 def _numbers(name: str, given: ArrayLike, gaps: bool = False) -> Array:
     try:
-        values = np.asarray(given).astype(np.float64, casting="same_kind")
+        values = np.ma.filled(np.ma.asarray(given).astype(np.float64, casting="same_kind"), np.nan)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be an array of real numbers") from None
     wrong = ~(np.abs(values) <= LARGEST) & ~(gaps & np.isnan(values))
