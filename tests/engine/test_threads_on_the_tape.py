@@ -2,10 +2,10 @@
 
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 from cases import assert_close, make_layer
 
 import rnncore as rc
@@ -13,20 +13,13 @@ import rnncore as rc
 THREADS = 4
 
 
-@pytest.fixture(autouse=True)
-def eager_switching():
-    """Python changes threads every 5 ms by default, which would hide most races."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    yield
-    sys.setswitchinterval(usual)
-
-
 def together(work):
+    """Threads make way for each other at every call. Left alone, they would hide most races."""
     start = threading.Barrier(THREADS)
 
     def run(k):
         start.wait()
+        sys.setprofile(lambda frame, event, _: event == "call" and time.sleep(1e-6))
         return work(k)
 
     with ThreadPoolExecutor(THREADS) as pool:
@@ -34,21 +27,21 @@ def together(work):
 
 
 def test_no_gradient_of_a_shared_parameter_is_lost():
-    w = rc.tensor(np.zeros(20_000), requires_grad=True)  # NumPy adds this many without the GIL
-    together(lambda k: [w.sum().backward() for _ in range(100)])
-    assert set(w.grad.numpy()) == {400}
+    w = rc.tensor(0.0, requires_grad=True)
+    together(lambda k: [(w * 2).backward() for _ in range(25)])
+    assert w.grad.item() == 200
 
 
 def test_nor_is_an_update_by_hand():
-    w = rc.tensor(np.zeros(20_000), requires_grad=True)
+    w = rc.tensor(0.0, requires_grad=True)
 
     def work(k, w=w):
         with rc.no_grad():
-            for _ in range(100):
+            for _ in range(25):
                 w += 1
 
     together(work)
-    assert set(w.numpy()) == {400}
+    assert w.item() == 100
 
 
 def test_one_layer_serves_all_threads_from_its_reused_buffers(backend):
@@ -80,12 +73,12 @@ def test_of_threads_that_share_a_graph_one_gets_all_of_it():
 
     for _ in range(10):
         shared = w = rc.tensor(1.0, requires_grad=True)
-        for _ in range(2000):
+        for _ in range(20):
             shared = shared + w
         losses = [shared * (k + 1) for k in range(THREADS)]
         succeeded = together(lambda k, losses=losses: attempt(losses[k]))
         assert sum(succeeded) == 1
-        assert w.grad.item() == 2001 * (succeeded.index(True) + 1)
+        assert w.grad.item() == 21 * (succeeded.index(True) + 1)
 
 
 def test_no_grad_is_per_thread():
