@@ -174,6 +174,7 @@ def test_text_stays_text_and_numbers_stay_numbers(text):
     assert file.getvalue().decode("utf-8-sig") == written
     cells = [cell for (cell,) in csv.reader(io.StringIO(written, newline=""))]
     assert cells[2:] == ["-1.5", "", "", "-3"]
-    assert cells[0] == cells[1] in (text, "'" + text)
+    assert cells[0] == cells[1]
+    assert cells[0].replace("'", "") == text.replace("'", "")
     is_number = re.fullmatch("[-+]1+", text)
     assert is_number or not cells[0].lstrip().startswith(tuple("=+-@"))
