@@ -53,7 +53,7 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_training_and_comparing_need_only_the_engines_libraries():
-    absent = ["pandas", "plotly", "streamlit", "charset_normalizer", "threadpoolctl", "torch"]
+    absent = ["pandas", "plotly", "streamlit", "chardet", "onnx", "h5py", "threadpoolctl", "torch"]
     printed = python(
         f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
         "import rnncore.cli; print(rnncore.train('co2', steps=2).status)\n"
