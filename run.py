@@ -124,7 +124,11 @@ def nvidia_smi(*arguments: str) -> str:
 
 
 def run(module: str, *arguments: str, folder: "Path | None" = None) -> int:
-    child = subprocess.Popen([str(PYTHON), "-m", module, *arguments], cwd=folder)
+    command = [str(PYTHON), "-m", module, *arguments]
+    if os.name != "nt":  # become the command, so that a signal such as kill's reaches it
+        os.chdir(folder or Path.cwd())
+        os.execv(PYTHON, command)
+    child = subprocess.Popen(command, cwd=folder)
     while True:
         try:
             return child.wait()

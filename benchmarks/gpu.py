@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-_COMPARE = ["-m", "rnncore", "compare", "--require-gpu"]
+_COMPARE = ["-m", "rnncore", "compare", "--require-gpu", "--force"]
 _PYTEST = ["-m", "pytest", "-m", "gpu", "--require-gpu", "-q", "--tb=short"]
 _PYTEST += ["--slow", "--continue-on-collection-errors"]
 # Files, where their folder holds tests that import the app's libraries. tests/cuda/test_stages.py

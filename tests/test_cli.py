@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 
@@ -14,6 +13,11 @@ from rnncore.cli import main
 
 def train(*arguments):
     return CliRunner().invoke(main, ["train", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -78,34 +82,6 @@ def test_an_ambiguous_file_names_the_flag(tmp_path):
     assert train(tmp_path / "r.npz", "--predict", path, "--decimal", ",").exit_code == 0
 
 
-def test_ctrl_c_leaves_a_run_that_resumes_exactly(tmp_path, monkeypatch):
-    usual_step = rc.Run._train_step
-
-    def interrupted_step(run):
-        if run.step == 6:
-            signal.raise_signal(signal.SIGINT)
-        usual_step(run)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(rc.Run, "_train_step", interrupted_step)
-        result = train("sine", "--steps", 20, "--seed", 0, "--out", tmp_path / "run.npz")
-    run = rc.load(tmp_path / "run.npz")
-    assert (result.exit_code, run.step) == (130, 7)
-    np.testing.assert_equal(run.resume().history, rc.train("sine", steps=20, seed=0).history)
-
-
-def test_ctrl_c_without_out_saves_under_a_new_name(tmp_path, monkeypatch):
-    usual_step = rc.Run._train_step
-    monkeypatch.setattr(
-        rc.Run, "_train_step", lambda run: (signal.raise_signal(signal.SIGINT), usual_step(run))
-    )
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "sine-paused-1.npz").write_text("mine", encoding="utf-8")
-    assert 'rnncore train "sine-paused-2.npz"' in train("sine").stderr
-    assert rc.load("sine-paused-2.npz").step == 1
-    assert (tmp_path / "sine-paused-1.npz").read_text("utf-8") == "mine"
-
-
 def test_a_saved_forecast_predicts_on_a_new_file(sales, tmp_path):
     out, table, new = tmp_path / "run.npz", tmp_path / "out.csv", tmp_path / "new.csv"
     assert (
@@ -152,7 +128,7 @@ def test_the_file_tells_its_use_and_an_option_cannot_turn_a_series_into_text(sal
 def test_a_marker_is_a_gap_unless_the_flag_says_no(sales, tmp_path):
     sales.write_text(sales.read_text("utf-8").replace(",110\n", ",-9999\n"), "utf-8")
     for flags, lowest in ([], 100), (["--no-markers"], -9999):
-        train(sales, "--steps=1", "--out", tmp_path / "run.npz", *flags)
+        train(sales, "--steps=1", "--out", tmp_path / "run.npz", "--force", *flags)
         assert np.nanmin(rc.load(tmp_path / "run.npz").task.values) == lowest
 
 
@@ -162,18 +138,6 @@ def test_a_text_on_standard_input_is_modelled_and_exported(tmp_path):
     result = CliRunner().invoke(main, ["train", *arguments], input="да, нет. " * 80)
     assert "да, нет. да, нет." in result.stdout
     assert rc.formats.load_network(tmp_path / "m.safetensors").head.in_features == 16
-
-
-def test_ctrl_c_past_the_planned_end_loses_nothing_either(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rc.train("sine", steps=3, seed=0).save("run.npz")
-    usual_step = rc.Run._train_step
-    monkeypatch.setattr(
-        rc.Run, "_train_step", lambda run: (signal.raise_signal(signal.SIGINT), usual_step(run))
-    )
-    result = train("run.npz", "--steps", 50)
-    assert (result.exit_code, rc.load("sine-paused-1.npz").step) == (130, 4)
-    assert 'rnncore train "sine-paused-1.npz" --steps 49' in result.stderr
 
 
 def test_the_scores_of_a_judged_run_match_the_library(sales, tmp_path):

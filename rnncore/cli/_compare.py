@@ -32,6 +32,7 @@ from ._published import compare_published
 )
 @click.option("--whole-batch", is_flag=True, help="With --published, run all 64 equal sequences.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save a recording.")
+@click.option("--force", is_flag=True, help="Let --out replace a file.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--require-gpu", is_flag=True, help="Fail unless cuDNN ran here.")
 @click.option("--emulate", is_flag=True, help="Add TF32 and float16 rounding imitated on the CPU.")
@@ -56,6 +57,7 @@ def compare(
     dtype: str | None,
     whole_batch: bool,
     out: Path | None,
+    force: bool,
     as_json: bool,
     require_gpu: bool,
     emulate: bool,
@@ -81,9 +83,9 @@ def compare(
             verdict, ran_here = sums.verdict, sums.backends
         else:
             _refuse({"--dtype": dtype, "--whole-batch": whole_batch}, "needs --published")
-            check_destination(out)
             if out and file and out.resolve() == Path(file).resolve():
                 raise click.ClickException(f"--out would overwrite {file}. Choose another name.")
+            check_destination(out, force)
             comparison = analysis.compare(
                 _subject(file, shape),
                 backends=backends or None,

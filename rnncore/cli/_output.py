@@ -7,7 +7,7 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,9 @@ def _flag(option: str, value: str | bool) -> str:
     return f'{flag_of(option)} "{value}"'
 
 
-def check_destination(out: Path | None, flag: str = "--out", *suffixes: str) -> None:
+def check_destination(
+    out: Path | None, may_replace: bool = False, flag: str = "--out", *suffixes: str
+) -> None:
     """Before the work, so that no result is lost to a typing mistake."""
     if out and not out.resolve().parent.is_dir():
         raise click.ClickException(f"Cannot save to {out}: there is no folder {out.parent}.")
@@ -57,6 +59,16 @@ def check_destination(out: Path | None, flag: str = "--out", *suffixes: str) -> 
     if out and out.suffix.lower() not in suffixes:
         kinds = " or ".join(suffixes)
         raise click.ClickException(f"The file is saved as {kinds}, but {flag} is {out.name!r}.")
+    if out and out.is_file() and not may_replace:
+        raise click.ClickException(
+            f"{out} exists, and {flag} would replace it. Choose another name, or add --force."
+        )
+
+
+def say(message: str) -> None:
+    """A note, which must not stop the work if nobody is reading."""
+    with suppress(OSError):
+        click.echo(message, err=True)
 
 
 def show_progress(task: str) -> None:

@@ -1,12 +1,15 @@
 """Many runs: every combination of some settings, over several seeds."""
 
 import itertools
+import multiprocessing
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from multiprocessing.connection import Connection
 from typing import Any
 
 from .._checks import whole_number
@@ -153,11 +156,25 @@ def _train_locally(trials: list[Trial], alone: bool = False) -> Iterator[Trial]:
     if not trials:
         return
     crashed: list[Trial] = []
-    pool = loky.ProcessPoolExecutor(min(loky.cpu_count(), len(trials)))
+    listening, held_open = multiprocessing.Pipe(duplex=False)
+    workers = min(loky.cpu_count(), len(trials))
+    pool = loky.ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(listening,))
     try:
         yield from _train_on(pool, trials, None if alone else crashed)
     finally:
         with suppress(BrokenExecutor):
             pool.shutdown(kill_workers=True)
+        held_open.close()
     for trial in crashed:  # a dying worker takes the pool with it, so find the one to blame
         yield from _train_locally([trial], alone=True)
+
+
+def _end_with_parent(pipe: Connection) -> None:
+    """Runs on a worker. Nothing is ever sent, but the pipe closes however the parent ends."""
+
+    def wait() -> None:
+        with suppress(EOFError, OSError):
+            pipe.recv_bytes()
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
