@@ -122,18 +122,12 @@ KINDS: dict[str, tuple[Callable[[int, bool], Windows], Callable[[Windows], rc.da
 
 def outcomes(kind: str, is_real: bool) -> str:
     make, hand_over = KINDS[kind]
-    runs = (
-        rc.train(hand_over(make(seed, is_real)), steps=300, seed=0) for seed in range(DATA_SETS)
-    )
+    runs = (rc.train(hand_over(make(seed, is_real)), seed=0) for seed in range(DATA_SETS))
     results = [rc.analysis.evaluate(run) for run in runs]
     accuracy = np.mean([result.scores["accuracy"] for result in results])
     return f"{dict(Counter(result.outcome for result in results))}, accuracy {accuracy:.0%}"
 
 
 if __name__ == "__main__":
-    for is_real in (False, True):
-        for kind in sys.argv[1:] or KINDS:
-            print(
-                f"{kind}, {'real' if is_real else 'arbitrary'}: {outcomes(kind, is_real)}",
-                flush=True,
-            )
+    for kind in sys.argv[1:] or KINDS:
+        print(f"{kind}\n  arbitrary: {outcomes(kind, False)}\n  real: {outcomes(kind, True)}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import whole_number
+from .._checks import unmasked, whole_number
 from ..devices import Array, to_numpy
 from ..errors import DataError
 from ..nn._module import Seed, generator
@@ -50,6 +50,7 @@ class Dataset:
 
 def _padded(name: str, examples: Any) -> tuple[Array, Array | None]:
     """The examples in one array of their own, and their lengths if those differ."""
+    examples = unmasked(examples)
     try:
         lengths = None
         if isinstance(examples, list | tuple) and len({np.shape(e)[:1] for e in examples}) > 1:

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rnncore as rc
+from rnncore.analysis._verdict import judge
 
 FILES = Path(__file__).parents[1] / "files" / "runs"
 OPTIONS = {"hidden_size": 3, "steps": 12, "batch_size": 4, "seed": 1, "num_layers": 2}
@@ -33,6 +34,12 @@ def edited(change, name="v1-forecast"):
     buffer = io.BytesIO()
     np.savez(buffer, **arrays | {"record.json": np.frombuffer(json.dumps(record).encode(), "u1")})
     return buffer.getvalue()
+
+
+def predictions(run):
+    if isinstance(run.task, rc.data.Sequences):
+        return run.predict(run.task.dataset.inputs[:2])
+    return rc.analysis.classify(run).probabilities
 
 
 def private_table():
@@ -81,9 +88,73 @@ def test_released_files_open_and_train_on(name):
     run = rc.load(FILES / f"{name}.npz", model=cell)
     if "forecast" in expected:
         assert run.forecast() == pytest.approx(expected["forecast"], 1e-5)
+    if "predictions" in expected:
+        assert predictions(run).ravel()[:4] == pytest.approx(expected["predictions"], 1e-4)
+        assert run.baselines == pytest.approx(expected["baselines"])
     assert (run.step, len(run.snapshots)) == (expected["step"], expected["snapshots"])
     assert run.metrics == pytest.approx(expected["metrics"], 1e-4)
     assert run.resume().history[-1] == pytest.approx(expected["last_loss"], 1e-3)
+
+
+LEAKY = ["arrays-windows", "classify-windows", "classify-subjects", "classify-rows-of-subjects"]
+
+
+@pytest.mark.parametrize("name", LEAKY)
+def test_an_old_split_that_leaks_is_kept_but_gives_no_win(name):
+    run = rc.load(FILES / f"v2-{name}.npz")
+    again = rc.load(saved(run))
+    assert (again.metrics, again.to_python()) == (run.metrics, run.to_python())
+    for task in (run.task, again.task):
+        evaluation = judge(task, task.test.y)
+        assert (evaluation.outcome, evaluation.leaked) == ("unjudged", task.test.x.shape[1])
+
+
+@pytest.mark.parametrize("name", ["v2-arrays", "v2-arrays-windows", "v2-arrays-counts"])
+def test_the_program_of_an_old_run_repeats_its_split_and_scaling(name):
+    run = rc.load(FILES / f"{name}.npz")
+    data = run.task.dataset
+    inputs = data.inputs
+    if data.lengths is not None:
+        inputs = [x[:length] for x, length in zip(inputs, data.lengths, strict=True)]
+    exec(run.to_python(), names := {"inputs": inputs, "targets": data.targets})
+    assert names["run"].metrics == pytest.approx(run.metrics, 1e-4)
+
+
+def test_the_program_of_an_old_classifier_repeats_its_split(tmp_path, monkeypatch):
+    run = rc.load(FILES / "v2-classify-windows.npz")
+    examples = run.task._examples
+    rows = zip(examples.labels, examples.sequences, strict=True)
+    lines = [",".join([label, *map(str, values[:, 0])]) for label, values in rows]
+    (tmp_path / "windows.csv").write_text("\n".join(lines), "utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(run.to_python(), names := {})
+    assert names["run"].metrics == pytest.approx(run.metrics, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["v3-arrays-windows", "v3-classify-subjects"])
+def test_a_file_s_own_split_and_scaling_are_used(name):
+    def change(_, arrays):
+        arrays["task/test"], arrays["task/cases"] = arrays["task/test"][:3], np.arange(3)
+        arrays["task/input_offset"] = np.array([7.0])
+
+    task = rc.load(edited(change, name)).task
+    assert (task.test.x.shape[1], task.input_scaling.offset) == (3, 7)
+
+
+@pytest.mark.parametrize("name", ["v3-arrays-windows", "v3-classify-subjects"])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda r, a: a["task/test"].fill(10**6), "test must list"),
+        (lambda r, a: a.update({"task/test": a["task/training"]}), "more than once"),
+        (lambda r, a: a.update({"task/cases": np.arange(2)}), "cases do not fit"),
+        (lambda r, a: a["task/input_scale"].fill(0), "scaling does not fit"),
+        (lambda r, a: r["task"].pop("split"), "lacks 'split'"),
+    ],
+)
+def test_a_damaged_split_or_scaling_is_refused(name, change, message):
+    with pytest.raises(rc.FormatError, match=message):
+        rc.load(edited(change, name))
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -260,7 +260,7 @@ class Classify(Task):
     def _unpack(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         plan, origin = Plan.unpack(description["plan"]), Origin.unpack(description["origin"])
         examples = Examples.unpack(arrays, plan, origin.length)
-        if "split" not in description:
+        if "training" not in arrays:
             examples, plan = groups_of_version_2(examples, plan)
             task = cls._unsplit(examples, plan, origin)
             ties = find_ties(examples, task._classes)

@@ -288,7 +288,7 @@ class Sequences(Task):
         if "lengths" in arrays:
             inputs = [x[:length] for x, length in zip(inputs, arrays["lengths"], strict=True)]
         dataset = Dataset(inputs, arrays.get("targets"))
-        if "split" not in description:
+        if "training" not in arrays:
             return cls._from_version_2(dataset, description["options"])
         task = cls._unsplit(dataset, description["options"], arrays.get("groups"))
         scalings = (

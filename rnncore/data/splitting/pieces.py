@@ -67,7 +67,8 @@ class Pieces:
 
     def are_clean_waves(self) -> Array:
         """[N] true for a plain generated curve. Any two of a kind are pieces of a third."""
-        clean, form = np.zeros(len(self.lengths), bool), replace(self, apart_from="offset and scale")
+        clean = np.zeros(len(self.lengths), bool)
+        form = replace(self, apart_from="offset and scale")
         sizes = np.minimum(self.lengths, MOST_COMPARED)
         for size in np.unique(sizes[sizes >= _SHORTEST_WAVE]):
             chosen = np.flatnonzero(sizes == size)
@@ -138,6 +139,7 @@ def views(values: Array, lengths: Array, symbolic: bool) -> Iterator[Pieces]:
 def _without_padding(values: Array, firsts: Array, lengths: Array) -> tuple[Array, Array]:
     """Leave out gaps before a sequence's first value, and zeros that stand only at the ends."""
     is_zero, is_gap = (values == 0).all(axis=1), np.isnan(values).any(axis=1)
+    is_zero &= is_zero.sum() > len(lengths) / 4  # a few are data
     for is_empty in (is_zero | is_gap, is_gap):
         filled = np.r_[np.flatnonzero(~is_empty), len(values)]
         low, high = np.searchsorted(filled, [firsts, firsts + lengths])
