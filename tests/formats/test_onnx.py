@@ -248,6 +248,15 @@ def test_a_float64_run_exports_as_float32_and_loads_into_another():
     assert_close(second.predict(X), first.predict(X))
 
 
+def test_a_whole_runs_export_points_to_the_files_that_open(tmp_path):
+    run = rc.Run("vowels", hidden_size=2, backend="numpy")
+    for suffix in (".onnx", ".safetensors"):
+        run.export(tmp_path / f"run{suffix}")
+    with pytest.raises(rc.FormatError, match=r"whole run.*\.safetensors export"):
+        loaded(tmp_path / "run.onnx")
+    assert loaded(tmp_path / "run.safetensors").head.out_features == 9
+
+
 def test_damaged_graphs():
     layer = make("lstm", 1, 1, num_layers=2, bidirectional=True, batch_first=True)
     survives(saved(layer, ".onnx", head=nn.Linear(2, 1, seed=0)), ".onnx")

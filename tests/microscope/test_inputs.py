@@ -1,6 +1,9 @@
 """A user's own sequences reach the network as they were meant, or there is a question."""
 
 import io
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -93,8 +96,23 @@ def test_a_time_or_an_id_is_not_an_input(kind):
 
 def test_a_table_from_python_is_read_alike():
     table = long_table()
-    specimen = Specimen(LAYER, rc.data.Table(list(table), table.to_numpy()))
-    np.testing.assert_array_equal(specimen.batch.x, X.swapaxes(0, 1))
+    for data in (rc.data.Table(list(table), table.to_numpy()), table.astype({"sequence": str})):
+        np.testing.assert_array_equal(Specimen(LAYER, data).batch.x, X.swapaxes(0, 1))
+
+
+def test_a_mask_is_not_dropped():
+    with pytest.raises(ValueError, match="are masked"):
+        Specimen(LAYER, np.ma.masked_less(X, 0))
+    with pytest.raises(ValueError, match="are masked"):
+        rc.analysis.fixed_points(LAYER, np.ma.masked_less([1, -1], 0))
+
+
+def test_an_import_is_inspected_with_none_of_the_readers_libraries():
+    hide = "sys.modules.update(dict.fromkeys(['torch', 'onnx', 'h5py', 'pandas']))"
+    use = "rc.analysis.Specimen(rc.formats.load_network(sys.argv[1]), [[1, 2]]).states"
+    file = Path(__file__).parents[1] / "files" / "pytorch" / "zip.pt"
+    code = f"import sys; {hide}; import rnncore as rc; {use}"
+    subprocess.run([sys.executable, "-c", code, file], check=True)
 
 
 @pytest.mark.parametrize("names", [("position", "velocity"), ("T", "t_out"), ("x", "y")])
@@ -111,6 +129,12 @@ def test_quantities_stay_inputs_whatever_they_are_called(names):
 def test_a_dated_series_runs_forwards(dates):
     table = pd.DataFrame(dates | {"a": X[0, :, 0], "b": X[0, :, 1]})
     assert sequences(read_inputs(csv(table[::-1]), LAYER)) == X[:1].tolist()
+
+
+def test_stacked_series_with_dates_are_not_mixed():
+    table = long_table().assign(t=lambda t: "2024-03-1" + t.t.astype(str))
+    numbered = table.rename(columns={"sequence": "shop"})
+    assert sequences(answered(csv(numbered), LAYER, "shop=1")) == X[1:2].tolist()
 
 
 def test_what_a_table_leaves_open_is_asked():

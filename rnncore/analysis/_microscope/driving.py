@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._checks import whole_number
-from ...data import TASKS, Batch, Table, Task, get_task
+from ...data import TASKS, Batch, Task, get_task
 from ...data._task import one_hot
 from ...data.scaling import Scaling
 from ...devices import Array
 from ...errors import DataError
 from ...nn._recurrent_layer import RecurrentLayer
-from .inputs import Inputs, as_numbers, check_range, read_inputs
+from .inputs import Inputs, as_numbers, check_range, is_table, read_inputs
 from .layers import NotApplicable, embedding_of, layers_of, parameter_count
 
 MOST_STEPS, MOST_SEQUENCES = 2000, 64
@@ -74,7 +74,7 @@ def checked_inputs(values: Any, inputs: int) -> Array:
 def _as_inputs(data: Any, network: Any) -> Inputs:
     if isinstance(data, Inputs):
         return data
-    if isinstance(data, Table):
+    if is_table(data):
         return read_inputs(data, network)
     x = as_numbers(data)
     tokens = None if embedding_of(network) else False

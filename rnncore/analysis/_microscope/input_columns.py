@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ...data import Table
 from ...data._classify._fields import Field, Fields, joined
 from ...data._classify._labels import LABEL_NAME
 from ...data._classify._long import ID_NAME, step_times
@@ -23,9 +24,10 @@ class Columns:
     """A table's columns by their part: `ids` name sequences, `times` place steps in them."""
 
     def __init__(
-        self, fields: Fields, wanted: Sequence[str], id: str | Literal[False] | None
+        self, table: Table, wanted: Sequence[str], id: str | Literal[False] | None
     ) -> None:
-        self.fields, self._id = fields, id
+        self.fields = fields = Fields.of(table)
+        self._id = id
         free = fields.without(*wanted, id or None)
         self.times = [field for field in free if _is_time(field)]
         self.ids = [f for f in free if f.is_called(ID_NAME) and f.is_discrete and not _is_time(f)]

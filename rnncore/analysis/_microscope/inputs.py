@@ -9,9 +9,6 @@ import numpy as np
 
 from ..._checks import flag, unmasked
 from ...data import Table, read_table
-from ...data._classify._fields import Fields
-from ...data._tables._decoding import load
-from ...data._tables._npy import is_npy, load_array
 from ...data._words import counted, listed
 from ...devices import Array
 from ...errors import AmbiguousData, DataError
@@ -55,10 +52,11 @@ def read_inputs(
     id: str | Literal[False] | None = None,
     **reading: Any,
 ) -> Inputs:
-    """Sequences to drive `network` with, from a file, an array or a `Table`.
+    """Sequences to drive `network` with, from a file, an array or a table.
 
     Args:
-        source: A path, bytes or an open file that holds a table or a .npy array; or either itself.
+        source: A path, bytes or an open file with a table or a .npy array. Or an array, a
+            `Table` or a pandas DataFrame.
         network: A run, a recurrent layer or an imported network.
         batch_first: Whether the first axis, or a table's rows, count sequences and not steps.
         tokens: Whether whole numbers stand for tokens, which are fed in one-hot.
@@ -72,36 +70,55 @@ def read_inputs(
     """
     rnn, _ = layers_of(network)
     reader = _Reader(rnn.input_size, embedding_of(network) is not None, batch_first, tokens)
-    if isinstance(source, Table):
-        return reader.table(Columns(Fields.of(source), _names(columns), id), columns, None)
+    names = [columns] if isinstance(columns, str) else list(columns or [])
+    if is_table(source):
+        table = source if isinstance(source, Table) else _from_data_frame(source)
+        return reader.table(Columns(table, names, id), names, None)
     if isinstance(source, list | tuple) or hasattr(source, "__array__"):
         return reader.array(as_numbers(source), rnn.batch_first)
+    # Imported here so that pandas loads only when a file is read.
+    from ...data._tables._decoding import load
+    from ...data._tables._npy import is_npy, load_array
+
     content = load(source)
-    if (
-        isinstance(content, bytes)
-        and is_npy(content)
-        and not (x := load_array(content)).dtype.names
-    ):
+    x = load_array(content) if isinstance(content, bytes) and is_npy(content) else None
+    if x is not None and not x.dtype.names:
         if x.size > _MOST_VALUES:
             raise DataError(f"The array has {x.size:,} values; the limit is {_MOST_VALUES:,}.")
         return reader.array(as_numbers(x), rnn.batch_first)
-
-    def read(**options: Any) -> tuple[Table, Columns]:
-        file = io.StringIO(content) if isinstance(content, str) else content
-        table = read_table(file, **options | reading)
-        return table, Columns(Fields.of(table), _names(columns), id)
-
-    table, parts = read(time=False)  # which keeps the file's order, and every column
-    if parts.is_one_dated_series:
-        table, parts = read()  # which also joins dates that are spread over several columns
-        if (stacked := table.choices.get("series")) and "series" not in reading:
-            question = "The table stacks several series. Which one do you want?"
-            choices = {name: name for name in stacked}
-            raise AmbiguousData(
-                f"{question} Pass series={stacked[0]!r}.", "series", question, choices
-            )
+    table = _read_table(
+        content, {"time": False} | reading
+    )  # in the file's order, with every column
+    if Columns(table, names, id).is_one_dated_series:
+        table = _read_table(content, reading)  # which joins dates that take several columns
     reader.notes += table.notes
-    return reader.table(parts, columns, reading.get("dayfirst"))
+    return reader.table(Columns(table, names, id), names, reading.get("dayfirst"))
+
+
+def is_table(source: Any) -> bool:
+    return isinstance(source, Table) or hasattr(
+        source, "select_dtypes"
+    )  # pandas need not be loaded
+
+
+def _from_data_frame(frame: Any) -> Table:
+    frame = frame.rename(columns=str)
+    numbers = frame.select_dtypes(["number", "bool"])
+    text = {name: frame[name].astype(str) for name in frame if name not in numbers}
+    return Table(list(numbers), numbers.to_numpy(float), text=text, names=list(frame))
+
+
+def _read_table(content: bytes | str, reading: dict[str, Any]) -> Table:
+    table = read_table(io.StringIO(content) if isinstance(content, str) else content, **reading)
+    if (
+        table.times is not None
+        and "series" not in reading
+        and (stacked := table.choices.get("series"))
+    ):
+        question = "The table stacks several series. Which one do you want?"
+        choices = {name: name for name in stacked}
+        raise AmbiguousData(f"{question} Pass series={stacked[0]!r}.", "series", question, choices)
+    return table
 
 
 def as_numbers(values: Any) -> Array:
@@ -115,10 +132,6 @@ def as_numbers(values: Any) -> Array:
     return x
 
 
-def _names(columns: Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or [])
-
-
 class _Reader:
     def __init__(
         self, size: int, embedded: bool, batch_first: bool | None, tokens: bool | None
@@ -130,7 +143,7 @@ class _Reader:
         self.understood: dict[str, Any] = {}
 
     def array(self, x: Array, layer_is_batch_first: bool) -> Inputs:
-        """[T], [T, inputs] or one token or number for each of [T, B]; or many with a last axis."""
+        """A step of one value needs no axis for inputs, and one sequence none for sequences."""
         given, tokens = x.shape, self._are_tokens(x)
         width = 1 if tokens else self.size
         x = x[..., None] if width == 1 and x.ndim < 3 else x
@@ -149,13 +162,13 @@ class _Reader:
         lengths = x.shape[1] - known[:, ::-1].argmax(axis=1)
         return self._finished(x[np.arange(x.shape[1]) < lengths[:, None]], lengths, tokens)
 
-    def table(self, parts: Columns, columns: Sequence[str] | None, dayfirst: bool | None) -> Inputs:
-        if columns is None and (grid := parts.as_grid()):
+    def table(self, parts: Columns, names: list[str], dayfirst: bool | None) -> Inputs:
+        if not names and (grid := parts.as_grid()):
             x = np.column_stack([field.cells for field in grid])
             if self.size == 1 or self._are_tokens(x):
                 self._note_columns(parts, [field.name for field in grid])
                 return self.array(x, layer_is_batch_first=False)
-        names = _names(columns) or parts.inputs(self.size, self.embedded)
+        names = names or parts.inputs(self.size, self.embedded)
         chosen = [parts.fields.named(name, "columns") for name in names]
         if text := [field.name for field in chosen if field.is_text]:
             raise DataError(f"Inputs must be numbers, but {listed(text)} holds text.")

@@ -87,11 +87,8 @@ def _edited(specimen: Specimen, inputs: Any, original: Batch) -> Batch:
     x = specimen.encode(inputs)
     if x.shape[1] != 1:
         raise DataError(f"Poke one sequence at a time, not {x.shape[1]}.")
-    # Scaling there and back can change the last digit.
-    if any(
-        np.array_equal(x, same)
-        for same in (original.x, specimen.encode(specimen.to_units(original.x)))
-    ):
+    # Scaled there and back, as what the user edited was, since that can change the last digit.
+    if np.array_equal(x, specimen.encode(specimen.to_units(original.x))):
         return original
     answer = task.answer(x) if task else None
     if answer is None:  # the old targets would be wrong for the new inputs
@@ -131,9 +128,8 @@ def _respond(specimen: Specimen, batch: Batch, push: Array, time: int, alive: Ar
         targets = np.where(True if batch.mask is None else batch.mask, batch.y, np.nan)
         if scaling := specimen.task.target_scaling:
             outputs, targets = scaling.to_units(outputs), scaling.to_units(targets)
-    return Response(
-        specimen.to_units(batch.x[:, 0]), states[:, 0], outputs[:, 0], targets[:, 0], scores
-    )
+    inputs = specimen.to_units(batch.x[:, 0])
+    return Response(inputs, states[:, 0], outputs[:, 0], targets[:, 0], scores)
 
 
 def _scores(specimen: Specimen, outputs: Array, batch: Batch) -> dict[str, float]:

@@ -66,11 +66,8 @@ class Specimen:
 
         driven = drive(data, network, first, scaling)
         self.task, self.batch, self.input_names = driven.task, driven.batch, driven.input_names
-        self.total, self.symbolic, self.driven_by = (
-            driven.total,
-            driven.symbolic,
-            driven.description,
-        )
+        self.total, self.symbolic = driven.total, driven.symbolic
+        self.driven_by = driven.description
         self.input_scaling = self.task.input_scaling if self.task else scaling
         self._notes = driven.notes + (_readout_notes(network) if readout is None else [])
         outputs = head.out_features if head else rnn.state_sizes[0] * len(directions)

@@ -67,9 +67,8 @@ def _network(
     layers = all_layers if only is None else _named(all_layers, only)
     if model["class_name"] == "Functional":
         _check_chain(layers)
-        if only is None and [layers[-1].name, 0, 0] not in _tensors(
-            model["config"]["output_layers"]
-        ):
+        outputs = _tensors(model["config"]["output_layers"])
+        if only is None and [layers[-1].name, 0, 0] not in outputs:
             raise layers[-1].refusal("gives the model only its state, which is not supported")
     weights = dict(all_weights)
     parts = [part for layer in layers for part in parts_of(layer, weights)]
@@ -79,11 +78,9 @@ def _network(
     cores = [layer.core.config for layer in layers if layer.kind in RECURRENT]
     if not all(core["return_sequences"] for core in cores[:-1]):
         raise FormatError("Only the last recurrent layer may have return_sequences=False.")
-    read = {layer.name for layer in layers}
+    read = dict.fromkeys(layer.name for layer in _computing(layers))
     left_out = [layer.name for layer in _computing(all_layers) if layer.name not in read]
-    notes = (
-        [] if only is None else [f"Only {listed(la.name for la in _computing(layers))} was read."]
-    )
+    notes = [] if only is None else [f"Only {listed(read)} was read."]
     if any(core.get("stateful") for core in cores):
         notes.append(
             "In Keras this model is stateful. Here each call starts from zeros, unless you "
@@ -146,7 +143,7 @@ def _named(layers: list[KerasLayer], only: Prefix) -> list[KerasLayer]:
         raise FormatError(f"This model has no layer named {listed(unknown)}.")
     chosen = [places[name] for name in names]
     span = layers[min(chosen) : max(chosen) + 1]
-    if skipped := [layer.name for layer in _computing(span) if layer.name not in names]:
+    if skipped := sorted({layer.name for layer in _computing(span)} - set(names)):
         raise FormatError(f"{listed(skipped)} cannot be left out from between the chosen layers.")
     return span
 

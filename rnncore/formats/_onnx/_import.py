@@ -13,6 +13,7 @@ from .._parts import Level, Part
 from ._export import GATE_ORDER
 from ._nodes import DTYPES, Node, plain_node, plain_tensor
 from ._walk import Walk
+from .pipeline import GRAPH_NAME
 
 MAX_NODES = 5000
 # For axes that the file leaves free. With two trials, a fixed step cannot pass for the last one.
@@ -24,30 +25,42 @@ def read_onnx(data: bytes, folder: Path | None) -> Network:
     onnx = library("onnx", "Reading ONNX")
     with parsing("an ONNX model"), np.errstate(all="ignore"):
         model = onnx.ModelProto.FromString(data)
-        graph = model.graph
-        opset = max(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
-        messages = _needed_nodes(graph, model.producer_name)
-        stored = [*graph.initializer, *(a.t for m in messages for a in m.attribute if a.t.dims)]
-        check_shapes([tensor.dims for tensor in stored])
-        constants = {tensor.name: plain_tensor(tensor, folder) for tensor in graph.initializer}
-        nodes = [plain_node(message, folder) for message in messages]
-        inputs = [value for value in graph.input if value.name not in constants]
-        shapes = [_declared_shape(value, nodes, constants) for value in inputs]
-        has_free_axes = any(None in shape for shape in shapes)
-        found = []
-        for sizes in _TRIAL_SIZES[: 1 + has_free_axes]:
-            walk = Walk(constants, opset, has_free_axes)
-            for value, shape in zip(inputs, shapes, strict=True):
-                trial = tuple(n or sizes[min(axis, 1)] for axis, n in enumerate(shape))
-                kind = DTYPES.get(value.type.tensor_type.elem_type, "f")[0]
-                walk.add_input(value.name, trial, kind in "iu")
-            for node in nodes:
-                _run(walk, node)
-            parts, reads = _longest_path(walk, [value.name for value in graph.output])
-            found.append((reads, walk.batch_first))
-        if len(set(found)) > 1:
-            raise FormatError("This graph is wired differently for different sizes of input.")
-        return assemble(parts, walk.batch_first, reads, walk.notes)
+        try:
+            return _network(model, folder)
+        except FormatError as error:
+            if model.graph.name != GRAPH_NAME:
+                raise
+            raise FormatError(
+                "This is the export of a whole run, with steps around the network, such as scaling, "
+                "that are not read back. Open the run's own .npz, or its .safetensors export."
+            ) from error
+
+
+def _network(model: Any, folder: Path | None) -> Network:
+    graph = model.graph
+    opset = max(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
+    messages = _needed_nodes(graph, model.producer_name)
+    stored = [*graph.initializer, *(a.t for m in messages for a in m.attribute if a.t.dims)]
+    check_shapes([tensor.dims for tensor in stored])
+    constants = {tensor.name: plain_tensor(tensor, folder) for tensor in graph.initializer}
+    nodes = [plain_node(message, folder) for message in messages]
+    inputs = [value for value in graph.input if value.name not in constants]
+    shapes = [_declared_shape(value, nodes, constants) for value in inputs]
+    has_free_axes = any(None in shape for shape in shapes)
+    found = []
+    for sizes in _TRIAL_SIZES[: 1 + has_free_axes]:
+        walk = Walk(constants, opset, has_free_axes)
+        for value, shape in zip(inputs, shapes, strict=True):
+            trial = tuple(n or sizes[min(axis, 1)] for axis, n in enumerate(shape))
+            kind = DTYPES.get(value.type.tensor_type.elem_type, "f")[0]
+            walk.add_input(value.name, trial, kind in "iu")
+        for node in nodes:
+            _run(walk, node)
+        parts, reads = _longest_path(walk, [value.name for value in graph.output])
+        found.append((reads, walk.batch_first))
+    if len(set(found)) > 1:
+        raise FormatError("This graph is wired differently for different sizes of input.")
+    return assemble(parts, walk.batch_first, reads, walk.notes)
 
 
 def _needed_nodes(graph: Any, producer: str) -> list[Any]:

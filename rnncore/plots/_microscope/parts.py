@@ -81,8 +81,9 @@ def time_axis(specimen: Specimen, x: Array, **options: Any) -> Trace:
         return axis("time step", **options)
     ticks = {"tickvals": np.arange(len(x)), "ticktext": symbol_labels(specimen, x).tolist()}
     font = {"family": "monospace", "size": 13 if len(x) <= 40 else 11}
-    angle = -90 if specimen.separator else 0  # token numbers would run together
-    return axis("symbol read", tickangle=angle, tickfont=font, **ticks, **options)
+    if specimen.separator:  # token numbers would run together
+        return axis("", tickangle=-90, tickfont={"size": 10}, **ticks, **options)
+    return axis("symbol read", tickangle=0, tickfont=font, **ticks, **options)
 
 
 def input_panel(specimen: Specimen, x: Array, yaxis: str) -> tuple[list[Trace], Trace]:

@@ -75,7 +75,8 @@ def _width(specimen: Specimen, steps: int) -> int:
     """How many steps go in a row. A token's number needs more room than a letter."""
     if not specimen.symbolic:
         return steps
-    return min(steps, _WIDTH // 4 if specimen.separator else _WIDTH)
+    room = len(specimen.input_names[-1]) + 3 if specimen.separator else 1
+    return min(steps, _WIDTH // room)
 
 
 def _strips(
