@@ -74,4 +74,4 @@ def test_an_upload_on_inspect_waits_visibly_for_its_turn(monkeypatch):
     np.savez(file := io.BytesIO(), **rc.nn.GRU(2, 3, seed=0).state_dict())
     with behind_others(_turns.READING, _limits.READINGS, monkeypatch):
         ran(app.get("file_uploader")[0].set_value(("m.npz", file.getvalue(), "text/plain")))
-    assert "driven by random noise" in words(app)
+    assert "Driven by random noise" in words(app)

@@ -122,6 +122,7 @@ def test_files_on_inspect_come_back_from_disk_and_count_as_memory(tab, room, mon
     send("Open weights", "mine.npz", np.savez, **rc.nn.LSTM(2, 100, seed=0).state_dict())
     ran(app.sidebar.selectbox[1].select_index(1))
     send("Sequences", "x.npy", np.save, np.random.default_rng(0).normal(size=(9, 4, 2)))
+    ran(app.main.selectbox[0].select_index(0))  # the sequences come first
     assert weigh(app.session_state.lab) > before + 2 * 4 * 4 * 100 * 100  # the file and the layer
     picture = re.findall(r"bdata.{200}", fed(app))
     send("Open weights", "unanswered.npz", np.savez, **rc.nn.RNN(2, 3, seed=0).state_dict())

@@ -31,7 +31,7 @@ def read_onnx(data: bytes, folder: Path | None) -> Network:
             if model.graph.name != GRAPH_NAME:
                 raise
             raise FormatError(
-                "This is the export of a whole run, with steps around the network, such as scaling, "
+                "This is a whole run's export, with steps such as scaling around the network, "
                 "that are not read back. Open the run's own .npz, or its .safetensors export."
             ) from error
 
