@@ -106,15 +106,24 @@ def trials(data: Windows) -> rc.data.Task:
 
 # How each kind's sequences are made from a seed and whether the labels are real, and handed over.
 KINDS: dict[str, tuple[Callable[[int, bool], Windows], Callable[[Windows], rc.data.Task]]] = {
-    "copies": (lambda *how: copied(recorded(*how)), arrays),
+    "copies": (lambda seed, real: copied(recorded(seed, real)), arrays),
     "in-order": (recorded, arrays),
-    "shuffled-dropped": (lambda *how: recorded(*how, stride=3).shuffled(0.8), arrays),
-    "ragged-channels": (lambda *how: recorded(*how, 2, 3).each(ragged).shuffled(), arrays),
-    "centred": (lambda *how: recorded(*how).each(lambda w: w - w.mean()).shuffled(), arrays),
-    "one-series": (lambda *how: one_series(*how).shuffled(), arrays),
+    "shuffled-dropped": (lambda seed, real: recorded(seed, real, stride=3).shuffled(0.8), arrays),
+    "ragged-channels": (
+        lambda seed, real: recorded(seed, real, 2, 3).each(ragged).shuffled(),
+        arrays,
+    ),
+    "centred": (
+        lambda seed, real: recorded(seed, real).each(lambda w: w - w.mean()).shuffled(),
+        arrays,
+    ),
+    "one-series": (lambda seed, real: one_series(seed, real).shuffled(), arrays),
     "table": (recorded, rows),
-    "table-standardised": (lambda *how: recorded(*how, 2).each(standardised).shuffled(), rows),
-    "subjects": (lambda *how: recorded(*how, stride=STEPS, channels=2), trials),
+    "table-standardised": (
+        lambda seed, real: recorded(seed, real, 2).each(standardised).shuffled(),
+        rows,
+    ),
+    "subjects": (lambda seed, real: recorded(seed, real, stride=STEPS, channels=2), trials),
     "shuffle-true": (recorded, lambda data: arrays(data, shuffle=True)),
     "leaky-column": (recorded, lambda data: rows(data, splits_at_random=True)),
 }

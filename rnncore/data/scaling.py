@@ -26,6 +26,16 @@ class Scaling:
         spread = np.maximum(np.nanstd(values, axis=0), 1e-150)
         return cls(np.nanmean(values, axis=0), np.where(is_constant, 1, spread))
 
+    @classmethod
+    def where_needed(cls, values: Array) -> Self | None:
+        """`fit`, but flags and channels near 1 in size stay as they are. None if all do."""
+        fitted = cls.fit(values)
+        is_flags = (np.isin(values, (-1, 0, 1)) | np.isnan(values)).all(axis=0)
+        stays = is_flags | ((abs(fitted.offset) <= 1) & (fitted.scale >= 0.2) & (fitted.scale <= 3))
+        if stays.all():
+            return None
+        return cls(np.where(stays, 0, fitted.offset), np.where(stays, 1, fitted.scale))
+
     def to_network(self, values: Array) -> Array:
         return (values - self.offset) / self.scale
 

@@ -77,6 +77,7 @@ EVEN = RNG.integers(151, size=(200, 6))
     [
         (X, COUNTS[:, 0], False, "mse"),
         (X, COUNTS[:, :2], False, "mse"),
+        (X, EVEN[:, :2], False, "mse"),
         (X, COUNTS - 100, False, "mse"),
         (X, np.arange(200) * 100, False, "mse"),
         (COUNTS, None, False, "mse"),

@@ -36,6 +36,7 @@ class Arrays:
         fits_steps = self._y.ndim == 3 or self._y.shape == self._x.shape[:2]
         self.every_step = fits_steps if every_step is None else flag("every_step", every_step)
         self._require_fitting_targets()
+        self._outputs = int(np.prod(self._y.shape[2 if self.every_step else 1 :]))
         self.symbolic, self.objective = self._meaning(
             None if symbols is None else flag("symbols", symbols),
             None if objective is None else one_of("objective", objective, get_args(Objective)),
@@ -124,14 +125,15 @@ class Arrays:
             targets = "quantities" if inputs == "quantities" else "names"
         elif y.dtype.kind in "iu":
             targets = look_of(y, self._lengths if self.every_step else None)
+            if targets != "names" and self._outputs > 1:  # a class is one number
+                targets = "quantities"
         else:
             targets = "quantities"
         symbolic, classes = settle(inputs, targets, share_alphabet=bool(y.max() <= x.max()))
         return symbolic, objective or ("cross_entropy" if classes else "mse")
 
     def _name_channels(self) -> None:
-        y = self._y
-        outputs = int(np.prod(y.shape[2 if self.every_step else 1 :]))
+        y, outputs = self._y, self._outputs
         if self.symbolic:
             self.input_names = _class_names("symbols", self.dataset.inputs)
         else:

@@ -124,12 +124,12 @@ class Sequences(Task):
         return Split.of(ties, deal(ties, ties.answers if is_stratified else None))
 
     def _fitted_scalings(self, training: Array) -> tuple[Scaling | None, Scaling | None]:
-        inputs = None if self.symbolic else _where_needed(self._arrays.inputs_of(training))
+        inputs = None if self.symbolic else Scaling.where_needed(self._arrays.inputs_of(training))
         if self.objective != "mse":
             return inputs, None
         if self._repeats_its_input:
             return inputs, inputs
-        return inputs, _where_needed(self._arrays.targets_of(training))
+        return inputs, Scaling.where_needed(self._arrays.targets_of(training))
 
     def _use(
         self, split: Split, scalings: tuple[Scaling | None, Scaling | None] | None = None
@@ -338,16 +338,6 @@ def _numbered_groups(groups: ArrayLike, count: int) -> Array:
             f"expected groups of shape ({count},), one for each sequence, got {names.shape}"
         )
     return numbered(names.tolist())
-
-
-def _where_needed(values: Array) -> Scaling | None:
-    """Channels near 1 in size, and flags, stay as they are, so that a model takes them as given."""
-    fitted = Scaling.fit(values)
-    is_flags = (np.isin(values, (-1, 0, 1)) | np.isnan(values)).all(axis=0)
-    stays = is_flags | ((abs(fitted.offset) <= 1) & (fitted.scale >= 0.2) & (fitted.scale <= 3))
-    if stays.all():
-        return None
-    return Scaling(np.where(stays, 0, fitted.offset), np.where(stays, 1, fitted.scale))
 
 
 def _with_ones(x: Array) -> Array:

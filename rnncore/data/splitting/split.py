@@ -58,7 +58,7 @@ class Split:
         _, firsts, groups = np.unique(ties.group[test], return_index=True, return_inverse=True)
         cases = np.where(is_leaked, LEAKED, groups if in_time else firsts[groups])
         unused, leaked = len(ties) - sum(map(len, parts)), int(is_leaked.sum())
-        how = "They were split in order" if in_time else "What belongs together stays on one side"
+        how = "A long series is split in order" if in_time else "The split keeps these together"
         outcome = {
             f"{how}.": ties.exist and not leaked,
             f"To keep the parts apart, and score no copy twice, {counted(unused, 'sequence')} "
