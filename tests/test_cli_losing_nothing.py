@@ -1,6 +1,7 @@
 """The command replaces no file unasked, and saves its run however it is stopped."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -93,6 +94,16 @@ def test_a_signal_leaves_a_run_that_resumes_exactly(monkeypatch, stop):
     np.testing.assert_equal(run.resume().history, rc.train("sine", steps=20, seed=0).history)
 
 
+def test_a_stopped_run_exports_nothing_until_it_has_gone_on(monkeypatch):
+    Path("a.csv").write_bytes(b"mine")
+    with monkeypatch.context() as patch:
+        at_step(patch, 2, lambda _: signal.raise_signal(signal.SIGINT))
+        result = train("vowels", "--steps=5", "--export=m.npz", "--predictions=a.csv", "--force")
+    assert (files(), Path("a.csv").read_bytes()) == (["a.csv", "vowels-paused-1.npz"], b"mine")
+    assert train(*shlex.split(result.stderr.partition("To go on: rnncore train")[2])).exit_code == 0
+    assert "m.npz" in files() and Path("a.csv").read_bytes().startswith(b"id,")
+
+
 def test_ctrl_c_without_out_saves_under_a_new_name(monkeypatch):
     at_step(monkeypatch, 0, lambda _: signal.raise_signal(signal.SIGINT))
     Path("sine-paused-1.npz").write_text("mine", encoding="utf-8")
@@ -107,6 +118,7 @@ def test_ctrl_c_past_the_planned_end_loses_nothing_either(monkeypatch):
     result = train("run.npz", "--steps", 50)
     assert (result.exit_code, rc.load("sine-paused-1.npz").step) == (130, 4)
     assert 'rnncore train "sine-paused-1.npz" --steps 49' in result.stderr
+    assert "Finished" not in result.stdout
 
 
 def test_a_checkpoint_resumes_exactly_and_goes_at_the_end(monkeypatch):
@@ -137,7 +149,7 @@ def test_closing_the_terminal_saves_the_run():
             pass
         os.close(terminal)
         process.send_signal(signal.SIGHUP)  # which the shell would pass on
-    assert rc.load("sine-paused-1.npz").status == "paused"
+    assert (process.returncode, rc.load("sine-paused-1.npz").status) == (129, "paused")
 
 
 @pytest.mark.slow

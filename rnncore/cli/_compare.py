@@ -77,6 +77,8 @@ def compare(
             _refuse(
                 given | dict.fromkeys(map(flag_of, shape), True), "does not go with --published"
             )
+            if require_gpu and (reason := why_unavailable("cudnn")):
+                raise click.ClickException(f"--require-gpu: cuDNN did not run. {reason}")
             sums = compare_published(
                 backends or None, dtype or "float32", whole_batch, bool(speed), as_json
             )

@@ -50,7 +50,7 @@ def report_on(run: Run, predictions: Backtest | Classified | None) -> dict[str, 
 
 def echo_text(run: Run, report: dict[str, Any], predictions: Backtest | Classified | None) -> None:
     click.echo(f"{run.task.title}: {run.model.rnn!r}, seed {run.settings.seed}")
-    click.echo(run.message)
+    click.echo(report["message"])
     _echo_scores(run, report)
     if "verdict" in report:
         click.echo(f"\n{report['verdict']}")

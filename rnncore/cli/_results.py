@@ -38,6 +38,13 @@ class Wanted:
     def replaces_source(self) -> bool:
         return _is_same(self.out, self.source)
 
+    @property
+    def flags(self) -> str:
+        """Those that ask for the files beside the run's own."""
+        files = {name: getattr(self, name) for name in ("export", "predict", "predictions")}
+        asked = "".join(f' --{name} "{file}"' for name, file in files.items() if file)
+        return asked + (" --force" if asked and self.force else "")
+
     def check(self, run: Run) -> None:
         """Before the work, so that no result and no file is lost to a typing mistake."""
         for flag, file in (("--predictions", self.predictions), ("--export", self.export)):

@@ -40,18 +40,27 @@ def train_and_conclude(run: Run, steps: int | None, wanted: Wanted) -> int:
                 raise
             extras["saved"] = str(out)
     checkpoint.remove()
-    try:
-        wanted.conclude(run, extras)
-    except BrokenPipeError:  # nobody saw the result, so keep what it came from
-        if not out and run.step > first_step:
-            run.save(out := _unused_name(run, "unreported"))
-            say(f"Saved to {out}.")
-        raise
+    if steps_left:  # an export or predictions from now would pass for the finished run's
+        extras["message"] = f"Stopped at step {run.step:,}, {steps_left:,} short of the end."
+        with suppress(OSError):  # the terminal may be gone
+            wanted.report(run, None, extras)
+    else:
+        _conclude(run, wanted, extras, is_unsaved=not out and run.step > first_step)
     if not unfinished:
         return int(run.status == "diverged")
     more = "" if steps_left in (0, _planned_steps(run)) else f" --steps {steps_left}"
-    say(f'To go on: rnncore train "{out}"{more} --out "{out}"')
+    say(f'To go on: rnncore train "{out}"{more} --out "{out}"{wanted.flags if steps_left else ""}')
     return 128 + (signals[0] if signals else signal.SIGINT)  # as shells report a signal
+
+
+def _conclude(run: Run, wanted: Wanted, extras: dict[str, Any], is_unsaved: bool) -> None:
+    try:
+        wanted.conclude(run, extras)
+    except BrokenPipeError:
+        if is_unsaved:  # nobody saw the result, so keep what it came from
+            run.save(out := _unused_name(run, "unreported"))
+            say(f"Saved to {out}.")
+        raise
 
 
 def _destination(run: Run, wanted: Wanted, unfinished: bool, has_trained: bool) -> Path | None:

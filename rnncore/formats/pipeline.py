@@ -40,6 +40,7 @@ class Pipeline:
     step: Literal["vector", "number", "symbol"] = "vector"
     most_steps: int | None = None  # any after these are dropped
     takes_lengths: bool = False
+    markers: Sequence[Array] = ()  # each holds, by channel, a number that stands for NaN
     input_units: Units | None = None
     gaps: Literal["fill", "fill, or pad at the end"] | None = None  # what NaN does
     largest_input: float | None = None  # once they are scaled, inputs are clipped to this
@@ -53,6 +54,11 @@ class Pipeline:
 
     def layers_in_own_units(self) -> tuple[Layer, nn.Linear]:
         """Copies with the scaling multiplied in, for formats that hold nothing but weights."""
+        if self.markers:
+            raise FormatError(
+                "This run's data marks gaps with a number, which a state dict would take for a "
+                f"value. Export it as .onnx. {USE_SAVE_LAYER}"
+            )
         rnn, head = copy.deepcopy((self.rnn, self.head))
         rnn.batch_first = self.batch_first
         for units, has_bias in (

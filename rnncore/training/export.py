@@ -1,11 +1,15 @@
 """A run for another tool: a model that turns the user's own numbers into the run's predictions."""
 
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from .. import formats
 from ..data import Classify, Forecast, Sequences, Task
 from ..data._classify._inputs import MOST_DEVIATIONS
 from ..data.scaling import Scaling
+from ..devices import Array
 from ..errors import FormatError
 from ..formats._archive import File
 from ..formats._save import save_pipeline
@@ -45,6 +49,7 @@ def export(task: Task, model: Model, file: File, name: str | None) -> None:
 def _of_classifier(task: Classify) -> dict[str, Any]:
     gaps = {"long": "fill", "rows": "fill, or pad at the end", "text": None}
     return {
+        "markers": [] if task.symbolic else _markers(task),
         "gaps": gaps[task.understood["layout"]],
         "most_steps": task.understood["length"],
         "takes_lengths": True,
@@ -52,6 +57,18 @@ def _of_classifier(task: Classify) -> dict[str, Any]:
         "answer": "mean of steps",
         "activation": "Softmax",
     }
+
+
+def _markers(task: Classify) -> list[Array]:
+    """Numbers that the file's reader took for gaps, but NaN for a channel that has them as data."""
+    numbers = []
+    for option in ("missing", "markers"):
+        cells = task._origin.reading.get(option)
+        for cell in cells if isinstance(cells, list) else []:
+            with suppress(ValueError):  # a word, such as "n/a"
+                numbers.append(float(cell))
+    values = np.concatenate(task._examples.sequences)
+    return [np.where((values == number).any(axis=0), np.nan, number) for number in numbers]
 
 
 def _of_arrays(task: Sequences) -> dict[str, Any]:

@@ -96,7 +96,10 @@ def test_an_incomplete_library_is_reported_and_kills_nothing(tmp_path, kept, exp
 
 
 @needs_wheel
-def test_a_complete_library_survives_its_trial():
+def test_a_complete_library_survives_its_trial_whatever_the_folder_holds(tmp_path, monkeypatch):
+    (tmp_path / "random.py").write_text("raise SystemExit(1)", "utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", ["", *sys.path, Path("..")])
     assert trial.crash_of(library.load()) is None
 
 

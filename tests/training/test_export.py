@@ -82,6 +82,20 @@ def test_empty_cells_that_end_a_row_are_padding():
     assert_close(probabilities, rc.analysis.classify(run, table).probabilities, 1e-5)
 
 
+@pytest.mark.parametrize(("marker", "reading"), [(-9999, {}), (1100.5, {"missing": 1100.5})])
+def test_a_marker_in_the_file_is_a_gap_for_the_export_too(marker, reading):
+    sequences = gestures()[1]
+    sequences[1][1:3, 0] = sequences[2][3, 0] = marker
+    rows = [f"s{k},{'ab'[k % 2]},{a},{b}" for k, s in enumerate(sequences) for a, b in s]
+    table = "\n".join(["id,label,force,tilt", *rows]).encode()
+    task = rc.data.Classify(rc.data.read_table(table, time=False, **reading))
+    run = rc.train(task, steps=5, seed=0, backend="numpy")
+    probabilities = session_of(run).run(None, {"input": sequences[1][:, None].astype("float32")})[0]
+    assert_close(probabilities[0], rc.analysis.classify(run, table).probabilities[1], 1e-4)
+    with pytest.raises(rc.FormatError, match="marks gaps with a number"):
+        exported(run, ".safetensors")
+
+
 def test_a_text_classifier_reads_one_hot_characters():
     texts = [f"{'good' if k % 2 else 'awful'} film number {k}" for k in range(30)]
     table = "\n".join(["text,label", *(f"{t},{'np'[k % 2]}" for k, t in enumerate(texts))]).encode()

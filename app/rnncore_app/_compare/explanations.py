@@ -2,7 +2,7 @@
 
 BACKENDS = {
     "numpy": "plain array code on the CPU, one step at a time.",
-    "fused": "the same arithmetic on the CPU, with the loop over time compiled into one function.",
+    "fused": "our fast CPU code, with the whole loop over time compiled into one function.",
     "cudnn": "NVIDIA's library, on the GPU.",
     "cupy": "our own kernels, on the GPU.",
 }

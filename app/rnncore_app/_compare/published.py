@@ -79,8 +79,7 @@ def _table(result: PublishedComparison, source: str) -> None:
             worst = max(row, key=lambda checksum: checksum.error)
             rows.append(
                 {
-                    "Network": worst.network,
-                    "Sum of": f"`{worst.array}`",
+                    "Sum": f"{worst.network}: `{worst.array}`",
                     "cuDNN, published": f"{worst.published:.6e}",
                     **{f"Ours, {c.backend}": f"{c.ours:.6e}" for c in row},
                     "Error" if len(result.backends) == 1 else "Largest error": f"{worst.error:.0e}",

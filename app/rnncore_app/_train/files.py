@@ -44,7 +44,7 @@ def _exports_of(run: rc.Run) -> tuple[list[str], str]:
     try:
         _exported(run, ".safetensors")
     except rc.FormatError:
-        return [".onnx"], "PyTorch weights cannot hold this run's scaling, but the ONNX model does."
+        return [".onnx"], "PyTorch weights cannot hold how this data is prepared, but ONNX can."
     if isinstance(run.task, rc.data.Classify):
         return list(_EXPORTS), (
             "The ONNX model gives each class's probability. With the PyTorch weights, take the "

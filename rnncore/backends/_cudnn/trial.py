@@ -21,10 +21,10 @@ _SECONDS = 120
 def crash_of(library: ctypes.CDLL) -> str | None:
     """What a process said as `library` killed it. None if it lived, even through an error."""
     program = f"import sys, {__name__} as trial; trial.main(sys.argv[1])"
-    search_path = os.pathsep.join([str(Path(__file__).parents[3]), *sys.path])
+    search_path = os.pathsep.join(map(str, [*filter(None, sys.path), Path(__file__).parents[3]]))
     try:
         child = subprocess.run(
-            [sys.executable, "-c", program, library._name],
+            [sys.executable, "-P", "-c", program, library._name],  # -P: not the working folder
             env=os.environ | {"PYTHONPATH": search_path},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -61,8 +61,11 @@ def _as_steps(graph: Graph, pipeline: Pipeline, axes: list[str]) -> str:
 
 
 def _scaled(graph: Graph, pipeline: Pipeline, x: str) -> str:
+    dtype = _dtype(pipeline.input_units)
+    for k, marker in enumerate(pipeline.markers):
+        found = graph.add("Equal", [x, graph.constant(f"marker{k}", marker, dtype)], f"marked{k}")
+        x = graph.add("Where", [found, graph.constant("nan", np.nan, dtype), x], f"unmarked{k}")
     if units := pipeline.input_units:
-        dtype = _dtype(units)
         x = graph.add("Sub", [x, graph.constant("input_offset", units.offset, dtype)], "centred")
         x = graph.add("Div", [x, graph.constant("input_scale", units.scale, dtype)], "scaled")
         x = graph.cast(x, np.float32)
