@@ -98,11 +98,14 @@ def find_calendar(times: Array) -> Placement | None:
     times = on_a_clock(times)
     if len(times) < 3:
         return None
+    if np.ptp(np.diff(times).astype(np.int64)) == 0:  # the usual case needs no search
+        rows, step = np.arange(len(times)), float(tick(times) / DAY)
+        return Placement(Calendar(times[0], step, np.ones(1, bool)), rows, times, rows)
     # Mondays and Thursdays are 3 and 4 days apart, so their step is no gap of theirs.
     for step in (_usual_step(times), float(tick(times) / DAY)):
         always_open = Calendar(_most_punctual(times, step), step, np.ones(1, bool))
         if slotted := _slots(times, always_open.origin, step):
-            is_open = _opening_pattern(np.unique(slotted[0]), always_open)
+            is_open = _opening_pattern(distinct(np.sort(slotted[0])), always_open)
             if placement := replace(always_open, is_open=is_open).place(times):
                 return placement
     return None
@@ -185,7 +188,7 @@ def _always_empty(slots: Array, is_open: Array) -> Array:
     start = slots[np.diff(slots).argmax() + 1]  # count from an opening, so that no day is split
     patterns, within = np.divmod(slots - start, period)
     phases, seen = np.arange(period), np.bincount(within, minlength=period)
-    chances = len(np.unique(patterns)) - (phases < within[0]) - (phases > within[-1])
+    chances = len(distinct(patterns)) - (phases < within[0]) - (phases > within[-1])
     lately = np.bincount(within[slots > slots[-1] - 2 * period], minlength=period)
     is_rare = (seen <= 0.1 * chances) & (lately < 2)  # unless it has just begun to open
     usual = np.roll(is_open, -start) & ~is_rare
@@ -222,6 +225,11 @@ def tick(times: Array) -> np.timedelta64:
     gaps = np.diff(times)
     divisor: np.timedelta64 = np.gcd.reduce(gaps.astype(np.int64)).astype(gaps.dtype)
     return divisor
+
+
+def distinct(ordered: Array) -> Array:
+    """`np.unique` for values in order, which is many times quicker."""
+    return np.r_[ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]]
 
 
 def _whole(number: float) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from ...devices import Array
 from ...errors import DataError
 from .._tables import Table
+from .calendar import distinct
 from .cycles import spacing, spacing_in_words
 from .features import Features
 from .rows import on_calendar
@@ -49,7 +50,7 @@ def _require_same_steps(old: Series, new: Series) -> None:
             f"This run was trained on rows {spacing_in_words(before)} apart, "
             f"but the new table's are {spacing_in_words(now)} apart."
         )
-    if old.placement and new.placement and not old.placement.calendar.place(np.unique(new.times)):
+    if old.placement and new.placement and not old.placement.calendar.place(distinct(new.times)):
         # Other hours will do, as in another time zone, but not more of them.
         weekly = [round(series.cycles(len(series)).get("week", 0)) for series in (old, new)]
         if weekly[1] > weekly[0] and not old.placement.calendar.is_open.all():

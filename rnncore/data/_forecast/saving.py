@@ -10,6 +10,7 @@ from ..._checks import flag, one_of, real_number, whole_number
 from ...devices import Array
 from .._tables import Table
 from .._tables._options import saved_options
+from .calendar import distinct
 from .cycles import CLOCKS, on_a_clock
 from .features import Features, Recipe, Scaling
 from .series import Series
@@ -64,7 +65,7 @@ def is_off_calendar(description: Mapping[str, Any], series: Series) -> bool:
     """Whether dates are absent or repeated because the run is from before version 3."""
     if "off_calendar" in description or series.times is None:
         return flag("off_calendar", description.get("off_calendar", False))
-    rows = series.placement.rows if series.placement else np.arange(len(np.unique(series.times)))
+    rows = series.placement.rows if series.placement else np.arange(len(distinct(series.times)))
     return not len(rows) == rows[-1] - rows[0] + 1 == len(series)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...devices import Array
 from ...errors import DataError
 from .._tables import Table
-from .calendar import Placement, find_calendar, tick
+from .calendar import Placement, distinct, find_calendar, tick
 from .cycles import cycle_lengths, on_a_clock
 
 _SHARES = (0, 0.7, 0.85, 1)  # the ends of training, validation and the test
@@ -68,9 +68,9 @@ class Series:
     @cached_property
     def placement(self) -> Placement | None:
         """The times on their calendar, if they have one and few of them repeat."""
-        if self.times is None or len(distinct := np.unique(self.times)) < 0.9 * len(self):
+        if self.times is None or len(times := distinct(self.times)) < 0.9 * len(self):
             return None
-        return find_calendar(distinct)
+        return find_calendar(times)
 
     def cycles(self, rows: int) -> dict[str, float]:
         """How many rows make a day, a week and a year, going by the first `rows` if irregular."""
@@ -83,13 +83,13 @@ class Series:
         if self.times is None or self.table.times is None:
             return None, False
         following = on_a_clock(self.table.times[self.first_row + len(self) :][:count])
-        if len(np.unique(following)) == count and following[0] > self.times[-1]:
+        if len(distinct(following)) == count and following[0] > self.times[-1]:
             return following, True  # the table's own empty rows
         if self.placement:
             return self.placement.next_times(count), self.placement.is_punctual
         if self.times[0] == self.times[-1]:
             return None, False
-        recent = self.times[np.searchsorted(self.times, np.unique(self.times)[-25:][0]) :]
+        recent = self.times[np.searchsorted(self.times, distinct(self.times)[-25:][0]) :]
         unit = tick(recent)  # irregular times go on at their recent pace
         ticks = np.arange(1, count + 1) * ((recent[-1] - recent[0]) / unit / (len(recent) - 1))
         return recent[-1] + np.round(ticks).astype(np.int64) * unit, False
