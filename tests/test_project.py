@@ -15,7 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["", ".analysis", ".autograd", ".backends", ".data", ".devices", ".errors"]
 PACKAGES += [".course", ".formats", ".nn", ".nn.init", ".optim", ".plots", ".training"]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def public_surface():
