@@ -33,13 +33,21 @@ ONCE, LAST, SCATTERED, OUTAGE = [40], [-1], [7, 37, 67, 97], [20, 21, 22, 23, 80
     ("values", "marker", "rows"),
     [
         (between(50, 150), -9999, LAST),
-        (between(0, 90_000), -999, ONCE),
+        (between(0, 90_000), -999, LAST),
+        (between(0, 90_000), -999, SCATTERED),
+        (between(10_000, 90_000), -9999, ONCE),
+        (holding(between(0, 90_000), [-12_000, -3000], [1, 2]), -9999, ONCE),
+        (between(0, 1, decimals=2), -9.99, ONCE),
+        (between(0, 3, decimals=2), 99.99, SCATTERED),
+        (between(0, 40), 999.9, SCATTERED),
+        (between(50, 150), 999, LAST),
         (between(-30, 30), -999.9, ONCE),
         (between(-30, 30), -99, SCATTERED),
         (between(0, 1, decimals=2), -9.99, slice(70)),
         (between(0, 1, decimals=2), -200, ONCE),
-        (between(2, 1500), -200, SCATTERED),
-        (between(0, 360), 999, SCATTERED),
+        (between(2, 1500), -200, OUTAGE),
+        (between(900, 1500), -200, SCATTERED),
+        (between(0, 360), 999, OUTAGE),
         (between(50, 150), 9999, LAST),
         (between(0, 25), 99.9, OUTAGE),
         (between(0, 6, decimals=0), 999, OUTAGE),
@@ -63,18 +71,14 @@ def test_a_marker_is_a_gap_unless_the_user_says_no(values, marker, rows):
         holding(between(500, 600), 0, OUTAGE),  # a shop that was shut
         holding(between(50, 150), 5000, SCATTERED),
         holding(between(50, 150), 987.6, LAST),
-        holding(between(5, 20), 99, ONCE),
-        holding(between(90, 110), -200, ONCE),  # a refund
         holding(between(20, 40), -500, SCATTERED),  # the rent
         holding(between(-300, 300), -200, SCATTERED),
         holding(between(-900, 900), -999, ONCE),
+        holding(between(-20_000, 20_000), -9999, ONCE),
         holding(between(0, 25, decimals=0), -1, OUTAGE),  # frost
         holding(between(1005, 1010), 999, OUTAGE),  # air pressure
         holding(between(700, 990), 999, OUTAGE),  # a sensor at its limit
-        holding(between(39, 49), 99.99, slice(90)),  # a price and its discounts
-        np.tile([0.0, 999.0], 60),
         np.tile([-32768.0, 32767.0], 60),
-        np.tile([-200.0, 0.0, 100.0], 40),
         2.0 ** np.arange(70),
         between(1, 9) * 1e24,
     ],
@@ -83,6 +87,41 @@ def test_real_values_stay(values):
     table = table_of(v=values)
     assert_array_equal(table.column("v"), values)
     assert (table.notes, table.options) == ([], {})
+
+
+@pytest.mark.parametrize(
+    ("values", "number", "rows"),
+    [
+        (between(15, 2500), -9.99, SCATTERED),  # refunds
+        (between(15, 2500), -9.99, OUTAGE),
+        (between(15, 2500), -9.99, LAST),
+        (between(90, 110), -200, ONCE),
+        (between(15, 2500), -200, SCATTERED),
+        (between(400, 80_000), -999, ONCE),  # a loss
+        (between(0, 25, decimals=0), -9, OUTAGE),  # frost
+        (between(5, 35), 99.99, SCATTERED),  # prices
+        (between(39, 49), 99.99, slice(90)),
+        (between(5, 20), 99, ONCE),  # large orders
+        (between(5, 180), 999, ONCE),
+        (between(5, 180), 999, [0]),
+        (np.zeros(120), 999, slice(0, None, 2)),  # switches
+        (np.tile([0.0, 100.0], 60), -200, slice(0, None, 3)),
+    ],
+)
+def test_a_close_call_stays_data_and_the_note_says_how_to_change_that(values, number, rows):
+    written = holding(values, number, rows)
+    table = table_of(v=written)
+    assert_array_equal(table.column("v"), written)
+    assert table.options == {}
+    assert table.notes[0].endswith(f"If it is one, pass missing={number}.")
+    gapped = table_of({"missing": number}, v=written)
+    assert_array_equal(gapped.column("v"), holding(values, np.nan, rows))
+
+
+def test_the_last_value_is_the_latest_one():
+    days = np.datetime64("2024-06-01") - np.arange(120)
+    table = table_of(date=days, v=holding(between(50, 150), 999, [0]))
+    assert np.flatnonzero(np.isnan(table.column("v"))).tolist() == [119]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -136,6 +175,8 @@ def test_markers_inside_a_cell_that_holds_a_sequence():
         task = Classify(read_table(content, time=False, markers=markers))
         assert np.concatenate(task._examples.sequences).min() == lowest
         assert any("Read -9999" in note for note in task.notes) == (markers is None)
+    task = Classify(read_table(content, time=False, markers=False, missing=-9999))
+    assert np.concatenate(task._examples.sequences).min() == 0
 
 
 def test_wrong_options_are_named():

@@ -102,8 +102,9 @@ class Fields(dict[str, Field]):
         cells = dict(zip(table.columns, table.values.T, strict=True)) | table.text
         fields = (Field(name, cells[name]) for name in table.names if name in cells)
         markers = table.options.get("markers", True)
+        missing = table.options.get("missing", [])
         notes: list[str] = []
-        found = cls({p.name: p for field in fields for p in _spread(field, markers, notes)})
+        found = cls({p.name: p for f in fields for p in _spread(f, missing, markers, notes)})
         found.notes = notes
         return found
 
@@ -140,7 +141,9 @@ class Fields(dict[str, Field]):
         return Fields(self | changed)
 
 
-def _spread(field: Field, markers: bool | list[str], notes: list[str]) -> list[Field]:
+def _spread(
+    field: Field, missing: list[str], markers: bool | list[str], notes: list[str]
+) -> list[Field]:
     """Cells that are lists of numbers, as "[0.5, 1.5, 2]", become a column for each place."""
 
     if not (field.is_text and field.sample and all(map(NUMBER_LIST.fullmatch, field.sample))):
@@ -157,7 +160,7 @@ def _spread(field: Field, markers: bool | list[str], notes: list[str]) -> list[F
     values = np.full((len(rows), width), np.nan)
     for k, row in enumerate(rows):
         try:
-            values[k, : len(row)] = row
+            values[k, : len(row)] = ["nan" if cell in missing else cell for cell in row]
         except ValueError as error:
             raise DataError(f"Row {k + 1:,} of column {field.name!r}: {error}") from error
     if markers:

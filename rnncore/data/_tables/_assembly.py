@@ -37,15 +37,15 @@ def assemble(
 
     numeric, text = _numbers_and_text(rest, reading)
     values = read_numbers(numeric, reading) if numeric else np.empty((len(text[0].lines), 0))
+    if times is None and reading.time is None and keys is not None and not is_sorted(keys[::-1]):
+        keys = None  # a guessed counter is trusted only to say that the rows run backwards
+    order = order_rows(len(values), keys, reading)
+    values = values[order]
     series = dict(zip((column.name for column in numeric), values.T, strict=True))
     if reading.markers is not False and (markers := _find_markers(series, reading)):
         options = options | {"markers": markers}  # a run remembers them for its new files
     if np.isnan(values).all() and reading.time is not False:
         raise DataError("The file holds no numbers that can be read with these options.")
-    if times is None and reading.time is None and keys is not None and not is_sorted(keys[::-1]):
-        keys = None  # a guessed counter is trusted only to say that the rows run backwards
-    order = order_rows(len(values), keys, reading)
-    values = values[order]
     if times is not None and keys is not None:
         times = _checked_times(keys[order], reading)
     if reading.time is not False:
