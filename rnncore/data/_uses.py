@@ -92,11 +92,11 @@ def choose_use(source: Source, name: str, options: Mapping[str, Any]) -> Choice:
     rows = table if isinstance(table, Table) and not _is_cut_prose(table) else None
 
     label = find_label(rows) if rows else None
-    if label and is_series and not label.is_sure:
-        question = f"Column {label.name!r} may hold labels. What is the file for?"
+    if label and is_series and label.doubt:
+        question = f"Column {label.name!r} may hold labels. {label.doubt} What is the file for?"
         choices = {"Classifying by it": "classify", "Forecasting a column": "forecast"}
         raise AmbiguousData(question, "use", question, choices)
-    if isinstance(series, AmbiguousData) and not (label and label.is_sure):
+    if isinstance(series, AmbiguousData) and (not label or label.doubt):
         raise series
     if label:
         table = _attempt("classify", source, name, options) if is_timed else table

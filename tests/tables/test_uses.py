@@ -16,6 +16,8 @@ IDS, STEPS = np.divmod(ROWS, 10)
 MOVES = np.array(["walk", "run", "sit"])[IDS % 3]
 WORDS = np.random.default_rng(2).choice(["the", "film", "was", "good", "dull", "long"], (240, 6))
 SENTENCES = [" ".join(words) for words in WORDS]
+COUNTS = np.random.default_rng(4).poisson(30, 240)
+NOISE = np.random.default_rng(5).normal(size=(30, 240)).round(2)
 WAVES = np.sin(np.outer(np.arange(30), 1 + ROWS % 3) / 9 + X).round(3)
 
 
@@ -41,6 +43,7 @@ FILES = {
         csv({"date": DAYS, "rain": Y, "activity": X.round()}),
         csv({"date": DAYS, "rain": Y, "target": X}),
         csv({"date": DAYS, "activity": ROWS % 5}),
+        csv({"rain": Y, "target": COUNTS}),
         csv({"ds": DAYS, "y": ROWS % 5}),
         csv({"date": DAYS, **numbered(WAVES), "mode": WEATHER}),
         csv(numbered((9 * WAVES).round()), header=False),
@@ -50,11 +53,13 @@ FILES = {
         csv({"id": IDS, "t": STEPS, "x": X, "activity": IDS % 3}),
         csv({"subject": IDS, "activity": MOVES, "x": X, "y": Y}),
         csv({"timestamp": 1_700_000_000 + ROWS, "trial": IDS, "x": X, "activity": IDS % 3}),
-        csv({"x": X, "y": Y, "z": Z, "Activity": IDS % 3}),
         csv({"rec": IDS, "x": X, "way": MOVES}),
         csv({"trial": IDS, "t": STEPS, "x": X, "kind": IDS % 2}),
         csv({"k": ROWS % 3, **numbered(WAVES)}, "\t", header=False),
         csv({**numbered(WAVES), "k": ROWS % 3}, header=False),
+        csv({"k": ROWS % 3, **numbered(NOISE)}, header=False),
+        csv({**numbered(WAVES, "V{}"), "k": ROWS % 3}),
+        csv({**numbered(NOISE, "step_{}"), "k": ROWS % 3}),
         csv({**numbered(WAVES), "move": MOVES}),
         csv({"date": DAYS, **numbered(WAVES), "class": MOVES}),
         csv({"sentence": SENTENCES, "good": ROWS % 2}),
@@ -90,12 +95,40 @@ def test_what_a_file_is_for(use, content):
         {"timestamp": 1_700_000_000 + ROWS, "x": X, "y": Y, "activity": IDS % 3},
         {"t": ROWS, "label": MOVES, "x": X},
         {"date": DAYS, "session": IDS, "x": X, "way": MOVES},
+        {"x": X, "y": Y, "z": Z, "Activity": IDS % 3},
+        {"x": X, "y": Y, "z": Z, "activity": MOVES},
+        {"x": X, "activity": IDS},
+        {"rain": Y, "target": COUNTS % 6},
+        {**numbered(NOISE[:10], "sensor{}"), "alarms": COUNTS % 6},
+        {**numbered(WAVES, "probe {}"), "alarms": COUNTS % 6},
+        {**numbered(NOISE[:10], "x{}"), "target": COUNTS % 6},
+        {**numbered(NOISE[:10], "sensor{}"), "activity": MOVES},
+        {"campaign": IDS, "offers": IDS % 3, "sales": X},
+        {"remark": SENTENCES, "visitors": COUNTS},
     ],
 )
 def test_a_series_with_labels_beside_it_is_a_question(columns):
     with pytest.raises(rc.AmbiguousData, match="may hold labels") as caught:
         choose_use(csv(columns), "a.csv", {})
     assert caught.value.option == "use"
+
+
+@pytest.mark.parametrize("names", ["ax ay az", "acc1 acc2 gyro1 gyro2", "heat wind"])
+@pytest.mark.parametrize("options", [{}, {"label": "activity"}])
+def test_channels_are_steps_only_on_the_users_word(names, options):
+    columns = dict(zip(names.split(), NOISE, strict=False))
+    table = read_table(csv(columns | {"activity": MOVES}), time=False)
+    with pytest.raises(rc.AmbiguousData, match="Add an id column") as caught:
+        rc.data.Classify(table, **options)
+    assert (caught.value.option, [*caught.value.choices.values()]) == ("layout", ["rows"])
+    assert rc.data.Classify(table, layout="rows", **options).understood["inputs"] == names.split()
+
+
+@pytest.mark.parametrize("names", ["Jan Feb March", "Mon Tue Wed", "-0.5s 0s 0.5s"])
+def test_columns_named_after_times_are_steps(names):
+    columns = dict(zip(names.split(), NOISE, strict=False))
+    task = rc.data.Classify(read_table(csv(columns | {"label": MOVES}), time=False))
+    assert task.understood["layout"] == "rows"
 
 
 def test_a_table_that_cannot_be_read_is_not_taken_for_a_text():

@@ -1,5 +1,7 @@
 """Which layout a table has, and which columns are its id, label and inputs."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +18,11 @@ from ._plan import LAYOUTS, Plan
 from ._splitting import PART_NAMES
 
 _WHO = r"(subject|user|patient|participant).*"
+_STEP_WORD = re.compile(  # what differs between the names of steps
+    r"-?\d+(\.\d+)?|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+    r"[a-z]*",
+    re.IGNORECASE,
+)
 _TEXT_NAME = r"(\w+_)?(text|sentence|review|message|comment|tweet|sequence|content|word|name)s?"
 
 
@@ -62,6 +69,8 @@ def make_plan(fields: Fields, given: dict[str, Any], notes: list[str]) -> tuple[
     _check_inputs([fields[name] for name in inputs], rest, layout)
     if unused := [field.name for field in rest if field.name not in inputs]:
         notes.append(f"Did not use {listed(unused, 8)}. To change that, pass inputs=.")
+    if layout == "rows" and not given["layout"]:
+        _require_steps(inputs)
     if layout == "rows" and fields.are_numbered:
         inputs = [name for name in fields if name in inputs]
     return Plan(layout, label, id or None, order_by or None, split or None, inputs), fields
@@ -103,6 +112,20 @@ def _long_or_rows(fields: list[Field], person: Field) -> str:
     question = f"Is a sequence one row, or all the rows of one {person.name!r}?"
     choices = {"One row": "rows", f"All the rows of one {person.name!r}": "long"}
     raise AmbiguousData(f"{question} Pass layout='rows' or 'long'.", "layout", question, choices)
+
+
+def _require_steps(names: list[str]) -> None:
+    """Columns such as ax, ay and az are channels, unless the user says that they are steps."""
+    patterns = Counter(_STEP_WORD.sub("0", name) for name in names)
+    if 2 * max(patterns.values()) > len(names):
+        return
+    question = (
+        f"Columns {listed(names, 4)} look like different measurements at one step, and no column "
+        "tells sequences apart. Add an id column that is the same in all rows of a sequence. Or is "
+        "each row a whole sequence, with these columns as its steps?"
+    )
+    choices = {"Each row as a sequence": "rows"}
+    raise AmbiguousData(f"{question} Then pass layout='rows'.", "layout", question, choices)
 
 
 def _is_prose(field: Field) -> bool:
@@ -179,5 +202,6 @@ def _check_inputs(inputs: Sequence[Field], rest: list[Field], layout: str) -> No
         }
         raise DataError(
             f"Found no sequences: {lack[layout]}. Pass layout= and id= to say how they are laid "
-            "out. To use strings of digits as text, read the file with text= naming their column."
+            "out. To use strings of digits as text, read the file with text= naming their column. "
+            "If the rows are the steps of one series, forecast it instead."
         )

@@ -8,20 +8,23 @@ import numpy as np
 from ...errors import DataError
 from .._tables import Table
 from .._tables._header import CALENDAR_NAME, TIME_NAME
-from .._tables._review import FEWEST_STEPS, numbered_alike
+from .._tables._review import FEWEST_STEPS, is_smooth_along_rows, numbered_alike
 from .._tables._wording import FASTTEXT
 from ._fields import Field, Fields
 from ._labels import LABEL_NAME, LABEL_OR_QUANTITY
 from ._long import ID_NAME
 
 _MOST_CLASSES = 100
-_MOST_CODES = 20  # more whole numbers than this beside dates are counts
+_MOST_CODES = 20  # more whole numbers than this, beside dates or a text, may be counts
 _ENDS = 6  # labels and ids stand among so many columns at either end
+_STEP_NAME = r"(t|time|(time_?)?step|frame|sample|hour|day|week|month)_?\d+"
+_BLANK_NAME = r"(column|col|att|[a-z])?_?\d+"  # says nothing of what the column holds
+_UCR_STEPS = 24  # with no header, so many numbers after a label are the UCR archive's format
 
 
 class Label(NamedTuple):
     name: str
-    is_sure: bool  # or the table may as well be a series
+    doubt: str = ""  # what the table looks like, if it may as well be a series
 
 
 def find_label(table: Table) -> Label | None:
@@ -39,22 +42,38 @@ def find_label(table: Table) -> Label | None:
     labels = named or [field for field in labels if not field.is_called(ID_NAME)]
 
     for label in labels:
-        if _labels_texts(label, fields) or _labels_rows(label, fields):
+        may_be_counts = not (label.is_text or named)
+        if _labels_texts(label, fields):
             if named or not is_timed:
-                return Label(label.name, True)
-        elif any(_labels_ids(label, ids) for ids in repeating if ids is not label):
+                is_sure = not may_be_counts or label.count <= _MOST_CODES / 2
+                return Label(label.name, "" if is_sure else "Each row may be a text to classify.")
+        elif steps := _steps_beside(label, fields):
+            if named or not is_timed:
+                doubt = (
+                    f"Columns {steps[0].name!r} to {steps[-1].name!r} may be series side by side, "
+                    "or the steps of one sequence in each row, as classifying would read them."
+                )
+                return Label(label.name, "" if _are_steps(steps, table) else doubt)
+        elif ids := next((f for f in repeating if f is not label and _labels_ids(label, f)), None):
             # Dated shops have a region or a category, and are forecast one at a time.
-            if not is_dated or (named and not label.is_called(".*category.*")):
-                return Label(label.name, True)
+            if is_dated and named and not label.is_called(".*category.*"):
+                return Label(label.name)
+            if not is_dated and (ids.is_called(ID_NAME) or not may_be_counts):
+                return Label(label.name)
             if named or "series" not in table.choices:
-                return Label(label.name, False)
+                return Label(label.name, f"The rows of each {ids.name!r} may be one sequence.")
     for label in named:
-        is_category = label.is_called(".*category.*")
-        has_inputs = any(not (f is label or f.is_dates or _is_time(f)) for f in fields)
-        if is_timed and (is_category or not (label.is_text or label.count <= _MOST_CODES)):
+        is_counts = not label.is_text and label.count > _MOST_CODES
+        if (is_timed or label.is_called("target")) and is_counts:
             continue
-        if has_inputs:
-            return Label(label.name, not (is_timed or is_category))
+        if is_timed and label.is_called(".*category.*"):
+            continue
+        if any(not (f is label or f.is_dates or _is_time(f)) for f in fields):
+            doubt = (
+                "The file looks like one recording with a row for each step. To classify parts "
+                "of it, add an id column that tells them apart."
+            )
+            return Label(label.name, doubt)
     return None
 
 
@@ -92,13 +111,27 @@ def _counts_rows(field: Field) -> bool:
     return bool((np.diff(field.cells) == 1).all())
 
 
-def _labels_rows(label: Field, fields: list[Field]) -> bool:
-    """Whether the rest of a row is a sequence, in columns such as t1, t2, t3."""
+def _steps_beside(label: Field, fields: list[Field]) -> list[Field]:
+    """The columns such as t1, t2, t3 that could make the rest of a row a sequence."""
     numbers = {field.name: field for field in fields if not field.is_text}
     steps = [numbers[name] for name in numbered_alike(numbers)]
     if len(steps) < FEWEST_STEPS or label in steps[1:-1]:
-        return False
-    return label not in steps or 3 * label.count <= steps[len(steps) // 3].count
+        return []
+    if label in steps and 3 * label.count > steps[len(steps) // 3].count:
+        return []
+    return [step for step in steps if step is not label]
+
+
+def _are_steps(columns: list[Field], table: Table) -> bool:
+    """Whether numbered columns are surely times, and not channels such as sensor1, sensor2."""
+    first = columns[0]
+    if first.name not in table.names:  # they were a list in one cell
+        return True
+    if first.name == "column 2" and len(columns) >= _UCR_STEPS:
+        return True
+    if first.is_called(_BLANK_NAME) and is_smooth_along_rows([field.cells for field in columns]):
+        return True
+    return first.is_called(_STEP_NAME)
 
 
 def _labels_ids(label: Field, ids: Field) -> bool:

@@ -101,9 +101,14 @@ def _steps_along_rows(table: Table) -> list[str]:
     first = table.text.get(table.names[0], ())
     if len(set(first)) == len(table.values) < len(steps):  # a few long rows, each with its name
         return steps
-    values = np.column_stack([table.column(name)[:500] for name in steps[:500]])
+    return steps if is_smooth_along_rows([table.column(name) for name in steps]) else []
+
+
+def is_smooth_along_rows(columns: list[NDArray[np.float64]]) -> bool:
+    """Whether values change much less from column to column than from row to row."""
+    values = np.column_stack([column[:500] for column in columns[:500]])
     down, along = (_usual_change(values, axis) for axis in (0, 1))
-    return steps if 2 * along < down else []
+    return 2 * along < down
 
 
 def _usual_change(values: NDArray[np.float64], axis: int) -> float:
