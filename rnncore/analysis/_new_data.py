@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..data import Classify, Forecast
-from ..data._classify._new_file import read_like
+from ..data._classify._new_file import read_like, values_by_column
 from ..data._tables import read_new_table
 from ..data._tables._read import Source
 from ..training import Run
@@ -29,5 +29,6 @@ def predict_file(run: Run, source: Source, **options: Any) -> Backtest | Classif
         raise ValueError(f"Only a forecast or a classifier predicts on a file, not {task.name!r}.")
     labelled = options.pop("labelled", None)
     if options.keys() - {"name"}:
-        return classify(run, read_like(task._origin, source, **options), labelled=labelled)
+        earlier = values_by_column(task._examples, task._plan)
+        return classify(run, read_like(task._origin, source, earlier, **options), labelled=labelled)
     return classify(run, source, labelled=labelled)

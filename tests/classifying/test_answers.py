@@ -148,3 +148,15 @@ def test_digits_that_were_text_are_text_in_a_new_file():
 def test_signed_labels_are_exported_as_they_are():
     answers = Classified(["-1", "+1"], ["-2+3", "7"], ["-1", "+1"], np.eye(2), None, [])
     assert answers.to_csv().splitlines()[1:] == ["'-2+3,-1,-1,1.0,0.0", "7,+1,+1,0.0,1.0"]
+
+
+@pytest.mark.parametrize("options", [{}, {"separator": ","}])
+def test_a_new_file_s_markers_are_judged_beside_the_training_values(options):
+    rng = np.random.default_rng(0)
+    rows = [f"s{k},{'ab'[k % 2]},{20 + rng.normal():.2f}" for k in range(30) for _ in range(4)]
+    run = rc.Run(rc.data.Classify("\n".join(["id,label,heat", *rows]).encode()), seed=0)
+    marked, blank = (
+        rc.analysis.predict_file(run, f"id,heat\nx,20\nx,{gap}\nx,{gap}".encode(), **options)
+        for gap in ("-200", "NA")
+    )
+    np.testing.assert_array_equal(marked.probabilities, blank.probabilities)

@@ -34,7 +34,7 @@ def read_new(
         fields, found = _texts_or_lines(source, plan, origin, classes, labelled, notes)
     else:
         is_read = isinstance(source, Table)
-        table = source if is_read else read_like(origin, source, _values_by_column(known, plan))
+        table = source if is_read else read_like(origin, source, values_by_column(known, plan))
         notes += table.notes
         fields, found = _columns(table, plan, origin.columns, classes, labelled)
     if labelled and found.label is None:
@@ -42,7 +42,10 @@ def read_new(
     return find_examples(fields, found, origin.length, origin.reading.get("dayfirst"), notes)
 
 
-def _values_by_column(known: Examples, plan: Plan) -> dict[str, Array]:
+def values_by_column(known: Examples, plan: Plan) -> dict[str, Array]:
+    """The training file's numbers, beside which a new file's markers are judged."""
+    if plan.layout == "text":
+        return {}
     values = np.concatenate(known.sequences)
     if plan.layout == "rows":
         return dict.fromkeys(plan.inputs, np.unique(values))
