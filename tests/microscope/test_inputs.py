@@ -168,6 +168,12 @@ def test_tokens_go_through_the_embedding_or_are_asked_about():
         assert sequences(answered(file, nn.GRU(9, 2), "Yes", *answers)) == TOKENS.tolist()
 
 
+@pytest.mark.parametrize("name", ["token_id", "word_id", "input_ids", "char_idx"])
+def test_a_token_s_id_is_an_input_and_a_sequence_s_is_not(name):
+    table = csv({"seq_id": np.arange(4).repeat(6), name: TOKENS.ravel()})
+    assert sequences(answered(table, embedded())) == TOKENS.tolist()
+
+
 def test_as_many_steps_as_tokens_are_not_taken_for_one_steps_inputs():
     tokens = np.random.default_rng(0).integers(9, size=(4, 9))
     for file in (npy(tokens), csv(tokens, header=False)):

@@ -17,6 +17,7 @@ _TIME_NAME = (
     r"(t|time|(time_?)?(step|stamp)s?|frame|date|datetime|zeit|datum)"
     r"(_?[(\[]?(m?s|secs?|seconds|min|idx|index|id|no|number)[)\]]?)?"
 )
+_TOKEN_NAME = r"(tok(en)?|word|char(acter)?|symbol|input|vocab)[ _]?(ids?|idx|index|no|number)"
 _MOST_CHOICES = 30
 
 
@@ -30,7 +31,7 @@ class Columns:
         self._id = id
         free = fields.without(*wanted, id or None)
         self.times = [field for field in free if _is_time(field)]
-        self.ids = [f for f in free if f.is_called(ID_NAME) and f.is_discrete and not _is_time(f)]
+        self.ids = [field for field in free if _names_sequences(field)]
         self.numeric = [field for field in fields.values() if not field.is_text]
         taken = {field.name for field in (*self.times, *self.ids)}
         self.values = [f for f in fields.without(id or None, *taken) if not f.is_text]
@@ -151,6 +152,11 @@ def _is_time(field: Field) -> bool:
     if field.name == "T":  # as often a temperature
         return bool(np.isin(np.diff(field.cells), 1).sum() > len(field.cells) / 2)
     return field.is_called(_TIME_NAME)
+
+
+def _names_sequences(field: Field) -> bool:
+    is_id = field.is_called(ID_NAME) and not field.is_called(_TOKEN_NAME)
+    return is_id and field.is_discrete and not _is_time(field)
 
 
 def _counts_rows(field: Field) -> bool:
