@@ -149,8 +149,9 @@ def test_generated_python_repeats_the_run_and_keeps_text_as_text(tmp_path, monke
 
 
 def test_a_warning_names_the_callers_line():
-    x, counts = np.zeros((40, 3, 1)), np.arange(40) * 9
-    for start in (rc.Run, partial(rc.train, steps=1)):
-        with pytest.warns(UserWarning, match="never occur") as caught:
-            start((x, counts))
+    for start in (lambda **options: rc.Run("sine", **options).resume(), partial(rc.train, "sine")):
+        model = rc.training.Model(rc.nn.GRU(1, 2), rc.nn.Linear(2, 1))
+        model.spare = rc.nn.Linear(1, 1)
+        with pytest.warns(UserWarning, match="got no gradient") as caught:
+            start(model=model, steps=1)
         assert caught[0].filename == __file__
