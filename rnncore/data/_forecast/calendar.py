@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...devices import Array
 from .cycles import CLOCKS, DAY, on_a_clock
 
 _MONTH_DAYS = CLOCKS["year"] / 12
 _ROUND_STEPS = (_MONTH_DAYS, 1, 1 / 24, 1 / 1440, 1 / 86400)  # in days
+_TIMES_A_MONTH = (2, 3, 4)
 _PUNCTUAL = 0.2  # the share of a step by which a time may miss its slot
 _MOST_STRAYS = 0.05  # the share of times that may have no row of their own
 _FEWEST_NEIGHBOURS = 0.4  # the share of times that must be one row after the last
@@ -46,11 +48,18 @@ class Calendar:
         kept = kept[self.is_open[slots[kept] % len(self.is_open)]]
         if len(kept) < max((1 - _MOST_STRAYS) * len(times), 3):
             return None
-        patterns, within = np.divmod(slots[kept], len(self.is_open))
-        rows = patterns * self.is_open.sum() + np.cumsum(self.is_open)[within] - 1
+        rows = self._rows(slots[kept])
         if np.mean(np.diff(rows) == 1) < _FEWEST_NEIGHBOURS:
             return None
         return Placement(self, kept, times[kept], rows)
+
+    def are_neighbours(self, times: Array) -> Array:
+        """For each time but the first, whether it is one row after the time before."""
+        steps = (times - self.origin) / DAY / self.step
+        slots = np.round(steps).astype(np.int64)
+        is_open = self.is_open[slots % len(self.is_open)]
+        is_whole = np.abs(np.diff(steps - slots)) < _PUNCTUAL
+        return is_open[1:] & is_open[:-1] & is_whole & (np.diff(self._rows(slots)) == 1)
 
     def due(self, rows: Array, like: Array) -> Array:
         """When these rows are due, dated in the manner of the times `like`."""
@@ -62,7 +71,14 @@ class Calendar:
             first = around[np.abs(_in_months(around, like) - self.origin).argmin()]
             return _in_months(first + slots * months, like)
         unit = tick(like)
-        return self.origin + np.round(slots * self.step / (unit / DAY)).astype(np.int64) * unit
+        even = self.origin + np.round(slots * self.step / (unit / DAY)).astype(np.int64) * unit
+        if (count := _whole(_MONTH_DAYS / self.step)) in _TIMES_A_MONTH:
+            return _on_usual_days(even, like, count)
+        return even
+
+    def _rows(self, slots: Array) -> Array:
+        patterns, within = np.divmod(slots, len(self.is_open))
+        return patterns * self.is_open.sum() + np.cumsum(self.is_open)[within] - 1
 
 
 @dataclass(frozen=True)
@@ -73,11 +89,17 @@ class Placement:
     kept: Array  # which of the given times have a row
     times: Array  # those times
     rows: Array  # and their rows
+    start: int = 0  # how many of the given times came before this calendar began
 
     @property
-    def is_punctual(self) -> bool:
+    def is_sure(self) -> bool:
         """Whether the latest times keep the calendar so well that the next are sure."""
-        return bool(np.mean(np.diff(self._delays[-25:].astype(np.int64)) == 0) > 0.6)
+        delays = self._delays[-150:] / DAY
+        is_punctual = np.mean(np.diff(delays[-25:]) == 0) > 0.75
+        # A holiday moves one row, but a count that restarts each year moves all that follow.
+        lasting = np.median(sliding_window_view(delays, min(5, len(delays))), axis=1)
+        restarts = (np.abs(np.diff(lasting)) > 2 / 24).sum()
+        return bool(is_punctual and restarts < 2)
 
     def times_of(self, rows: Array) -> Array:
         """The times of any rows. One without a time is as late as the row before it was."""
@@ -119,6 +141,9 @@ def _usual_step(times: Array) -> float:
     if np.mean(single == shortish) > 0.9:
         return float(shortish)
     mean = float(single.mean())
+    count = round(_MONTH_DAYS / mean)
+    if count in _TIMES_A_MONTH and np.mean(_on_usual_days(times, times, count) == times) > 0.6:
+        return _MONTH_DAYS / count
     rounded = (round(mean / unit) * unit for unit in _ROUND_STEPS)
     return next((step for step in rounded if abs(step - mean) < 0.02 * mean), mean)
 
@@ -218,6 +243,23 @@ def _days_in(months: Array, usual: np.timedelta64) -> list[Array]:
     last = (months + 1).astype(first.dtype) - DAY
     working = np.busday_offset(first, 0, "forward"), np.busday_offset(last, 0, "backward")
     return [last, np.minimum(first + usual, last), *working]
+
+
+def _on_usual_days(times: Array, like: Array, count: int) -> Array:
+    """Each time moved to the nearest of the `count` days of the month that `like` has most."""
+    days, months = like.astype("datetime64[D]"), like.astype("datetime64[M]")
+    is_last = days + DAY == months + 1
+    seen = np.bincount(np.where(is_last, 30, (days - months).astype(np.int64)), minlength=31)
+    around = times.astype("datetime64[M]")[:, None] + np.arange(-1, 2)
+    fixed = [_days_in(around, day * DAY)[1] for day in np.argsort(seen)[-count:]]
+    choices = np.hstack(fixed) + (like - days)[-1]
+    return choices[np.arange(len(times)), np.abs(choices - times[:, None]).argmin(axis=1)]
+
+
+def is_lasting(is_odd: Array) -> bool:
+    """Whether so many steps in a row are odd that they are a spacing of their own."""
+    runs = np.diff(np.flatnonzero(np.r_[True, ~is_odd, True])) - 1
+    return bool(runs.max() >= max(20, len(is_odd) // 20))
 
 
 def tick(times: Array) -> np.timedelta64:

@@ -9,7 +9,9 @@ from ...devices import Array
 from ...errors import AmbiguousData
 from .._tables import Table, require_one_series
 from .._words import counted
-from .calendar import Calendar, Placement, find_calendar
+from .calendar import Calendar, Placement, distinct
+from .changes import latest_calendar
+from .counters import counted_rows
 from .cycles import DAY, on_a_clock
 
 REPEATS = {
@@ -25,7 +27,7 @@ _MOST_GROWTH = 3  # a table gets no more than this many rows for each one that i
 def on_calendar(
     table: Table, names: list[str], repeats: str | None, calendar: Calendar | None = None
 ) -> tuple[Table, list[str]]:
-    """These columns with an empty row for each absent date, and notes on what was done.
+    """These columns with an empty row for each absent time, and notes on what was done.
 
     The dates go on `calendar` if they fit it, and otherwise on their own.
     """
@@ -39,6 +41,8 @@ def on_calendar(
     if times is not None and repeats != "keep":
         times, values = _each_time_once(times, values, names, repeats, notes)
         times, values = _with_gaps(times, values, calendar, notes)
+    elif repeats != "keep":
+        values = _on_counter(table, values, names, repeats, notes)
     return replace(table, columns=names, values=values, times=times, text={}, names=[]), notes
 
 
@@ -85,6 +89,8 @@ def _which_value(finding: str) -> AmbiguousData:
 
 def _when_clocks_go_back(times: Array) -> Array:
     """The small hours of a Sunday in either hemisphere's autumn, in hourly or finer times."""
+    if times.dtype.kind != "M":
+        return np.zeros(len(times), bool)
     days = times.astype("datetime64[D]")
     months = times.astype("datetime64[M]").astype(np.int64) % 12 + 1
     is_night = np.is_busday(days, weekmask="Sun") & ((times - days) / DAY < 4 / 24)
@@ -111,25 +117,81 @@ def _with_gaps(
     times: Array, values: Array, calendar: Calendar | None, notes: list[str]
 ) -> tuple[Array, Array]:
     near = _without_far_ends(times)
-    placement = (calendar and calendar.place(times[near])) or find_calendar(times[near])
-    rows = None if placement is None else _rows_to_show(placement)
-    if placement is None or rows is None:
+    latest = latest_calendar(times[near], calendar)
+    if not latest or not (laid_out := _laid_out(latest, near)):
         notes.append("The times keep no regular calendar, so the rows count as evenly spaced.")
         return times, values
-    kept = near[placement.kept]
-    spread = np.full((len(rows), values.shape[1]), np.nan)
-    spread[np.searchsorted(rows, placement.rows)] = values[kept]
-    all_times = placement.times_of(rows)
+    all_times, sources = laid_out
+    if latest.start:
+        earlier = near[: latest.start]
+        placement = latest_calendar(times[earlier])
+        before = _laid_out(placement, earlier) if placement and not placement.start else None
+        early_times, early_sources = before or (times[earlier], earlier)
+        all_times, sources = np.r_[early_times, all_times], np.r_[early_sources, sources]
+        notes.append(
+            f"The spacing changes at about {_show(latest.times[0])}. Rows before and after count "
+            "as equal steps, and the forecast keeps the later spacing."
+        )
+    notes += _notes_on_strays(times, sources[sources >= 0])
+    if len(absent := all_times[sources < 0]):
+        notes.append(f"Absent times became gaps: {len(absent):,}, starting at {_show(absent[0])}.")
+    if len(laid_out[0]) <= np.ptp(latest.rows):
+        notes.append("Most of the calendar is empty, so its long holes were shortened.")
+    return all_times, np.where(sources[:, None] < 0, np.nan, values[sources])
+
+
+def _laid_out(placement: Placement, placed: Array) -> tuple[Array, Array] | None:
+    """Each row's time, and which of the table's rows `placed` it shows, or -1 for a gap."""
+    if (rows := _rows_to_show(placement)) is None:
+        return None
+    sources = np.full(len(rows), -1)
+    sources[np.searchsorted(rows, placement.rows)] = placed[placement.kept]
+    return placement.times_of(rows), sources
+
+
+def _notes_on_strays(times: Array, kept: Array) -> list[str]:
+    notes = []
     if len(strays := np.delete(times, kept)):
         notes.append(
             "Rows whose times lie off the others' calendar, or far from them, were left out: "
-            f"{len(strays):,}, starting at {_show(strays[0])}."
+            f"{len(strays):,}, starting at {_show(strays[0])}. To use every row as one step, "
+            "pass repeats='keep'."
         )
-    if len(absent := all_times[~np.isin(rows, placement.rows)]):
-        notes.append(f"Absent times became gaps: {len(absent):,}, starting at {_show(absent[0])}.")
-    if (np.diff(rows) > 1).any():
-        notes.append("Most of the calendar is empty, so its long holes were shortened.")
-    return all_times, spread
+    if last := len(times) - 1 - kept[-1]:
+        notes.append(
+            f"The file's last {'row is' if last == 1 else f'{last:,} rows are'} among those left "
+            f"out, so the forecast follows {_show(times[kept[-1]])}, not {_show(times[-1])}."
+        )
+    return notes
+
+
+def _on_counter(
+    table: Table, values: Array, names: list[str], repeats: str | None, notes: list[str]
+) -> Array:
+    """The values with a gap for each absent step, if the table's time is a plain number."""
+    name = table.understood.get("time")
+    if name not in table.columns or name == names[0]:
+        return values
+    counter = table.column(name)
+    if not (len(counter) > 2 and (np.diff(counter) >= 0).all()):
+        return values
+    rows, once = counted_rows(distinct(counter)), values
+    is_repeat = np.diff(counter) == 0
+    clashes = is_repeat & (np.abs(np.diff(values, axis=0)) > 0).any(axis=1)
+    # A number that many rows share, such as the day of hourly rows, is not their time.
+    if repeats or clashes.mean() <= (0 if rows is None else 0.05):
+        counter, once = _each_time_once(counter, values, names, repeats, notes)
+    if rows is None or len(once) != len(rows) or rows[-1] >= _MOST_GROWTH * len(rows):
+        notes.append(f"Column {name!r} keeps no regular step, so the rows count as evenly spaced.")
+        return once
+    if absent := rows[-1] + 1 - len(rows):
+        notes.append(
+            f"Absent steps of {name!r} became gaps, which count as rows: {absent:,}, "
+            f"starting after {_show(counter[(np.diff(rows) > 1).argmax()])}."
+        )
+    spread = np.full((rows[-1] + 1, len(names)), np.nan)
+    spread[rows] = once
+    return spread
 
 
 def _without_far_ends(times: Array) -> Array:
@@ -158,5 +220,7 @@ def _rows_to_show(placement: Placement) -> Array | None:
     return np.r_[np.repeat(rows[:-1], strides) + since_known, rows[-1]]
 
 
-def _show(time: np.datetime64) -> str:
+def _show(time: np.datetime64 | float) -> str:
+    if not isinstance(time, np.datetime64):
+        return f"{time:.12g}"
     return str(np.datetime_as_string(time, unit="auto"))

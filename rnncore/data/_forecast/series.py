@@ -9,7 +9,8 @@ import numpy as np
 from ...devices import Array
 from ...errors import DataError
 from .._tables import Table
-from .calendar import Placement, distinct, find_calendar, tick
+from .calendar import Placement, distinct, tick
+from .changes import latest_calendar
 from .cycles import cycle_lengths, on_a_clock
 
 _SHARES = (0, 0.7, 0.85, 1)  # the ends of training, validation and the test
@@ -67,10 +68,10 @@ class Series:
 
     @cached_property
     def placement(self) -> Placement | None:
-        """The times on their calendar, if they have one and few of them repeat."""
+        """The latest times on their calendar, if they have one and few of them repeat."""
         if self.times is None or len(times := distinct(self.times)) < 0.9 * len(self):
             return None
-        return find_calendar(times)
+        return latest_calendar(times)
 
     def cycles(self, rows: int) -> dict[str, float]:
         """How many rows make a day, a week and a year, going by the first `rows` if irregular."""
@@ -86,7 +87,9 @@ class Series:
         if len(distinct(following)) == count and following[0] > self.times[-1]:
             return following, True  # the table's own empty rows
         if self.placement:
-            return self.placement.next_times(count), self.placement.is_punctual
+            # Gaps between all of the last values may be the start of a wider spacing.
+            goes_on = self.placement.calendar.are_neighbours(self.times[self.known][-4:]).any()
+            return self.placement.next_times(count), self.placement.is_sure and bool(goes_on)
         if self.times[0] == self.times[-1]:
             return None, False
         recent = self.times[np.searchsorted(self.times, distinct(self.times)[-25:][0]) :]
@@ -125,7 +128,7 @@ class Series:
                 )
 
     def gappy(self, period: str) -> DataError:
-        remedy = " To ignore absent dates, pass repeats='keep'." * bool(self.table_notes)
+        remedy = " To ignore absent times, pass repeats='keep'." * bool(self.table_notes)
         return DataError(
             f"Column {self.target!r} has too many gaps: its {period} period has no "
             f"neighbouring values to learn from or to score.{remedy}"

@@ -37,7 +37,7 @@ class Forecast(Task):
     other columns whose past it also reads. `season` is the rows in one cycle, 1 for none; by
     default it is found from the training rows and their dates.
 
-    Dated rows go on their calendar: an absent date is a gap, and identical rows count once.
+    Rows go on their calendar or counter: an absent time is a gap, and identical rows count once.
     `repeats` settles different values at one time: "mean", "sum", "first" or "last". With "keep",
     each row is one step, whatever its time.
 
