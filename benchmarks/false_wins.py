@@ -3,7 +3,8 @@
 python benchmarks/false_wins.py [KIND ...]
 
 Each recording is an autoregression with its own level, size and coefficient, so a network can tell
-the recordings apart. Its label is either a coin flip or the sign of that coefficient.
+the recordings apart. Its label is either a coin flip or the sign of that coefficient. The kind
+smooth-rounded has smoothed noise instead.
 """
 
 import sys
@@ -71,6 +72,19 @@ def one_series(seed: int, is_real: bool) -> Windows:
     return Windows(values, pieces.labels[middles], pieces.recordings[middles])
 
 
+def sensor(seed: int, is_real: bool, steps: int = 24) -> Windows:
+    """Smooth, and read to a tenth of its spread. Real labels say how smooth."""
+    recordings, windows = RECORDINGS[is_real], 3 * WINDOWS
+    rng = np.random.default_rng(seed)
+    labels, values = rng.integers(2, size=recordings), []
+    for label in labels:
+        kernel = np.hanning(15 if is_real and label else 41)
+        noise = rng.normal(size=windows + steps + len(kernel))
+        series = (20 + np.convolve(noise, kernel / np.linalg.norm(kernel), "valid")).round(1)
+        values += [series[k : k + steps, None] for k in range(windows)]
+    return Windows(values, labels.repeat(windows), np.arange(recordings).repeat(windows))
+
+
 def standardised(window: Array) -> Array:
     return (window - window.mean(axis=0)) / window.std(axis=0)
 
@@ -117,6 +131,7 @@ KINDS: dict[str, tuple[Callable[[int, bool], Windows], Callable[[Windows], rc.da
         lambda seed, real: recorded(seed, real).each(lambda w: w - w.mean()).shuffled(),
         arrays,
     ),
+    "smooth-rounded": (lambda seed, real: sensor(seed, real).shuffled(), arrays),
     "one-series": (lambda seed, real: one_series(seed, real).shuffled(), arrays),
     "table": (recorded, rows),
     "table-standardised": (

@@ -34,7 +34,9 @@ def memorised(task, data, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["copies", "in-order", "centred", "subjects", *LEAKY])
+@pytest.mark.parametrize(
+    "kind", ["copies", "in-order", "centred", "smooth-rounded", "subjects", *LEAKY]
+)
 def test_a_perfect_memory_wins_on_at_most_2_of_20_data_sets(kind):
     make, hand_over = KINDS[kind]
     outcomes = []

@@ -90,6 +90,21 @@ def test_windows_at_random_places_and_growing_ones_are_found():
         assert same_partition(ties_of(windows).series, which)
 
 
+@pytest.mark.parametrize(("steps", "stride"), [(24, 1), (24, 4), (32, 1), (50, 1), (100, 2)])
+def test_shuffled_windows_of_a_smooth_rounded_signal_are_found(steps, stride):
+    rng = np.random.default_rng(0)
+    series = [smooth(rng, steps + 56) for _ in range(40)]
+    places = rng.permutation([(one, k) for one in range(40) for k in range(0, 57, stride)])
+    ties = ties_of([series[one][start:][:steps] for one, start in places])
+    # Where the signal stands still for a whole window, its series may break.
+    in_largest = sum(np.bincount(ties.group[places[:, 0] == one]).max() for one in range(40))
+    assert in_largest > 0.97 * len(places) and len(set(ties.group)) >= 38
+
+
+def smooth(rng, steps=24):
+    return (20 + np.convolve(rng.normal(size=steps + 40), np.hanning(41), "valid") / 4).round(1)
+
+
 def wave(rng):
     return np.sin(rng.choice([0.3, 0.5]) * STEPS + rng.uniform(0, 7))
 
@@ -108,6 +123,7 @@ INDEPENDENT = {
     "one pulse": lambda rng: rng.normal() * (abs(STEPS - rng.integers(24)) < 3),
     "constants": lambda rng: np.full(24, rng.normal()),
     "lines": lambda rng: rng.normal() * STEPS + rng.normal(),
+    "smooth and rounded": smooth,
     "sinusoids": wave,
     "rounded sinusoids": lambda rng: wave(rng).round(2),
     "sinusoids on a grid": lambda rng: np.sin(0.3 * (STEPS + rng.integers(100))),

@@ -7,6 +7,8 @@ believed where they far outnumber those of *decoys*: pairs of the same kind that
 
 import math
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -76,7 +78,10 @@ def find_layout(values: Array, lengths: Array, distinct: Array, symbolic: bool) 
         layout = Layout(len(lengths))
         _join_neighbours(pieces, layout)
         if layout.links or _some_overlap(pieces.take(distinct)):
+            in_order = copy(layout)
             _join_any(pieces, distinct, layout, enough=len(lengths) - 1)
+            if pieces.apart_from == "nothing" and _are_generated(pieces, layout):
+                layout = in_order
         if layout.links > best.links:
             best = layout
         if best.links > 0.9 * len(lengths):
@@ -127,7 +132,8 @@ def _some_overlap(pieces: Pieces) -> bool:
 
 def _join_any(pieces: Pieces, chosen: Array, layout: Layout, enough: float) -> None:
     """Windows in any order and at any stride, longest overlaps first, up to `enough` links."""
-    chosen = chosen[~pieces.take(chosen).are_clean_waves()]
+    if pieces.apart_from != "nothing":  # equal steps are judged by the series that they make
+        chosen = chosen[~pieces.take(chosen).are_clean_waves()]
     lengths = pieces.lengths[chosen]
     longest = int(lengths.max(initial=0))
     tried = (_Heads(pieces, chosen[lengths >= k], k) for k in _lengths(longest, pieces.shortest))
@@ -156,6 +162,21 @@ def _join_any(pieces: Pieces, chosen: Array, layout: Layout, enough: float) -> N
             believed = is_new & (new > _ODDS * chance * missing**2)[overlaps]
             layout.join(earlier[believed], later[believed], offsets[believed])
         most = heads.length - 1
+
+
+def _are_generated(pieces: Pieces, layout: Layout) -> bool:
+    """Whether most windows add up to clean waves. One smooth window alone may well look clean."""
+    _, firsts, series, sizes = np.unique(
+        layout.series, return_index=True, return_inverse=True, return_counts=True
+    )
+    begin, stop = layout.bounds(pieces.lengths)
+    lengths = (stop - begin)[firsts]
+    starts, values = lengths.cumsum() - lengths, np.zeros(lengths.sum())
+    places = starts[series] + layout.start - begin
+    for place, first, length in zip(places, pieces.firsts, pieces.lengths, strict=True):
+        values[place : place + length] = pieces.values[first : first + length]
+    are_clean = replace(pieces, values=values, firsts=starts, lengths=lengths).are_clean_waves()
+    return bool((sizes - 1)[are_clean].sum() > layout.links / 2)
 
 
 def _lengths(longest: int, shortest: int) -> list[int]:

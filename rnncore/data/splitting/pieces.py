@@ -32,7 +32,7 @@ class Pieces:
         """The pieces at `steps` [pieces, length] in a common form, and how exact each is."""
         pieces = self.values[self.firsts[sequences, None] + steps].astype(float)
         if self.apart_from == "nothing":
-            return pieces, np.full(len(pieces), self.rounding)
+            return pieces, np.zeros(len(pieces))  # equal values were rounded alike
         error = self.rounding + 2e-6 * rms(pieces)  # as if computed in float32
         pieces -= pieces.mean(axis=1, keepdims=True)
         if self.apart_from == "offset":
@@ -44,7 +44,7 @@ class Pieces:
     def agree(self, earlier: Array, later: Array, offsets: Array, most: int | None = None) -> Array:
         """Whether each later sequence goes on as the earlier one does from its offset.
 
-        With `most`, only so many steps count, and any difference that rounding explains passes.
+        With `most`, only so many steps count.
         """
         shared = np.minimum(self.lengths[earlier] - offsets, self.lengths[later])
         shared = shared if most is None else np.minimum(shared, most)
@@ -56,8 +56,7 @@ class Pieces:
                 steps = np.arange(count) * (shared[some, None] - 1) // max(count - 1, 1)
                 a, a_error = self.cut(earlier[some], steps + offsets[some, None])
                 b, b_error = self.cut(later[some], steps)
-                is_exact = self.apart_from == "nothing" and most is None
-                found[some] = rms(a - b) <= (0 if is_exact else tolerance(a_error, b_error))
+                found[some] = rms(a - b) <= tolerance(a_error, b_error)
         return found
 
     @property
