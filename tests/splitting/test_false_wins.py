@@ -168,7 +168,16 @@ def table(header, row):
         ("PatientID,id,label", lambda p, t, c: (p, 6 * p + t, c), {}, "PatientID"),
         ("speaker,id,label", lambda p, t, _: (p, 6 * p + t, t % 2), {"id": "id"}, "speaker"),
         ("recording,id,label", lambda p, t, c: (p, 6 * p + t, c), {}, "recording"),
-        ("ferret,id,label", lambda p, t, c: (p, 6 * p + t, c), {"group": "ferret"}, "ferret"),
+        ("pid,id,label", lambda p, t, c: (f"P{p}", 6 * p + t, c), {}, "pid"),
+        ("machine,id,label", lambda p, t, c: (p, 6 * p + t, c), {}, "machine"),
+        ("weight,id,label", lambda p, t, c: (60.5 + p, 6 * p + t, c), {}, "weight"),
+        ("name,id,label", lambda p, t, c: (p, 6 * p + t, "a" if p == t else c), {}, "name"),
+        ("id,label", lambda p, t, c: (f"S{p}_trial{t}", c), {}, "id part 1"),
+        ("id,label", lambda p, t, c: (f"{c}/t{t}s{p}.csv", c), {}, "id part 3"),
+        ("id,label", lambda p, t, c: (f"{c}_{6 * p + t}", c), {}, False),
+        ("code,id,label", lambda p, t, c: (p % 2, 6 * p + t, c), {}, False),
+        ("day,id,label", lambda p, t, c: (p // 4 * 6 + t, 6 * p + t, c), {}, False),
+        ("ferret,id,label", lambda p, t, _: (p, 6 * p + t, t % 2), {"group": "ferret"}, "ferret"),
         ("subject,id,label", lambda p, t, c: (p, 6 * p + t, c), {"group": False}, False),
         (
             "subject,trial",
@@ -184,7 +193,25 @@ def test_subjects_are_found_named_or_refused(header, row, options, group):
     sides = [set(part // 6) for part in task._split.parts]
     assert task.understood["group"] == group
     assert (sum(map(len, sides)) == 12) == bool(group)
+    assert f"Did not use {group!r}" not in " ".join(task.notes)
     assert Classify(table(header, row), **task.understood)._split.has_parts(task._split.parts)
+
+
+def test_a_few_values_with_one_label_each_are_a_question():
+    file = table("stars,id,label", lambda p, t, c: (p % 4, 6 * p + t, c))
+    with pytest.raises(rc.AmbiguousData, match="4 values in column 'stars'") as doubt:
+        Classify(file)
+    answers = [{doubt.value.option: answer} for answer in doubt.value.choices.values()]
+    assert [Classify(file, **answer).understood["group"] for answer in answers] == ["stars", False]
+
+
+def test_a_run_grouped_by_part_of_its_id_is_saved_and_reads_new_files(tmp_path):
+    file = table("id,label", lambda p, t, c: (f"S{p}_trial{t}", c))
+    run = rc.train(Classify(file), steps=2, seed=0)
+    run.save(tmp_path / "a.run.npz")
+    task = rc.load(tmp_path / "a.run.npz").task
+    assert task._split.has_parts(run.task._split.parts) and task.notes == run.task.notes
+    assert len(task._read_new(file, None, []).ids) == 72
 
 
 def test_a_subject_s_number_is_no_step_of_a_row():

@@ -67,8 +67,6 @@ def make_plan(fields: Fields, given: dict[str, Any], notes: list[str]) -> tuple[
     rest = fields.without(split, id, order_by, label)
     inputs = inputs or _guess_inputs(rest, layout, ids)
     _check_inputs([fields[name] for name in inputs], rest, layout)
-    if unused := [field.name for field in rest if field.name not in inputs]:
-        notes.append(f"Did not use {listed(unused, 8)}. To change that, pass inputs=.")
     if layout == "rows" and not given["layout"]:
         _require_steps(inputs)
     if layout == "rows" and fields.are_numbered:

@@ -1,7 +1,6 @@
-"""What a table says about its split: the column of parts, and the column of subjects."""
+"""Splitting a table's sequences, by its column of parts if it has one."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -10,64 +9,14 @@ from ...errors import DataError
 from ..splitting import LEAKED, TEST, TRAINING, VALIDATION, Split, Ties, deal, numbered, version2
 from ._examples import Examples
 from ._fields import JOINED, Field, Fields
-from ._long import ID_NAME
 from ._plan import Plan
+from .groups import SUBJECT_NAME, guess_group
 
 PART_NAMES = {
     **dict.fromkeys(("train", "training"), TRAINING),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
-_SUBJECT_NAME = (
-    r"(id_?)?(subj(ect)?|participant|patient|user|person|volunteer|individual|speaker|signer|"
-    r"writer|author|animal|mouse|rat|monkey|proband|sujeto?|paciente|groups?)"
-    r"(_?(id|no|nr|num|number|name|index|code))?"
-)
-
-
-def with_group(
-    plan: Plan, fields: Fields, group: str | Literal[False] | None, inputs_were_given: bool
-) -> Plan:
-    """The plan with its group column, which is guessed if it is None."""
-    if group is None:
-        group = _guess_group(plan, fields)
-    elif group is not False:
-        fields.named(group, "group")
-        if group == plan.label:
-            raise DataError(f"Column {group!r} is the label, so it cannot be the group as well.")
-    others = [name for name in plan.inputs if name != group]
-    inputs = others if others and not inputs_were_given else plan.inputs
-    return replace(plan, group=group or None, inputs=inputs)
-
-
-def _guess_group(plan: Plan, fields: Fields) -> str | None:
-    """A subject by its name; else an id that repeats with one label; else a compound id's start."""
-    label, ids = fields[plan.label or ""], fields.named(plan.id, "id") if plan.id else None
-    steps = plan.inputs if plan.layout != "rows" else []
-    repeating = [
-        field
-        for name, field in fields.items()
-        if name not in (plan.label, plan.split, plan.order_by, *steps)
-        if name in (plan.id or "").split(JOINED) or field.is_called(f"{_SUBJECT_NAME}|{ID_NAME}")
-        if field.is_discrete
-        and 1 < field.count < (field.filled.sum() if ids is None else ids.count)
-        if plan.layout != "long" or (ids is not None and field.is_constant_in(ids))
-    ]
-    # A few groups are treatments or classes, not subjects.
-    subjects = [
-        field
-        for field in repeating
-        if field.is_called(_SUBJECT_NAME)
-        if not (field.is_called("groups?") and field.count <= max(label.count, 5))
-    ]
-    labelled = [f for f in repeating if f.count > label.count and label.is_constant_in(f)]
-    first = [field for field in repeating if (plan.id or "").startswith(field.name + JOINED)]
-    found = subjects or labelled or [field for field in first if not _are_one(field, label)]
-    return min(found, key=lambda field: field.count).name if found else None
-
-
-def _are_one(field: Field, label: Field) -> bool:
-    return field.count == label.count and label.is_constant_in(field)
 
 
 def find_ties(examples: Examples, classes: Array) -> Ties:
@@ -104,7 +53,7 @@ def groups_of_version_2(examples: Examples, plan: Plan) -> tuple[Examples, Plan]
     columns = dict(zip(names, zip(*cells, strict=True), strict=True))
     columns[plan.label or ""] = tuple(examples.labels)
     fields = Fields({name: Field(name, np.array(c, object)) for name, c in columns.items()})
-    if (group := _guess_group(plan, fields)) is None:
+    if (group := guess_group(plan, fields)) is None:
         return examples, plan
     return replace(examples, groups=list(columns[group])), replace(plan, group=group)
 
@@ -115,7 +64,7 @@ def split_of_version_2(examples: Examples, ties: Ties, plan: Plan, columns: list
     unread = Fields({name: Field(name, np.empty(0)) for name in columns}).without(
         plan.label, plan.id, *(plan.inputs if plan.layout != "rows" else ())
     )
-    subjects = [field.name for field in unread if field.is_called(_SUBJECT_NAME)]
+    subjects = [field.name for field in unread if field.is_called(SUBJECT_NAME)]
     if subjects and not plan.split:
         note = f"The split ignored column {subjects[0]!r}, so a verdict cannot trust the test."
         return replace(split, cases=np.full_like(split.cases, LEAKED), notes=[*split.notes, note])

@@ -30,8 +30,9 @@ from ._new_file import read_new
 from ._origin import MAX_LENGTH, Origin
 from ._plan import LAYOUTS, Plan
 from ._rivals import Discriminant, NaiveBayes
-from ._splitting import choose_split, find_ties, groups_of_version_2, split_of_version_2, with_group
+from ._splitting import choose_split, find_ties, groups_of_version_2, split_of_version_2
 from ._votes import classes_of, pooled, vote_weights
+from .groups import with_group, with_id_parts
 
 _USUAL_LENGTH = {"long": 500, "rows": 500, "text": 200}
 _MOST_BYTES = 2**28  # in the padded inputs of the test batch
@@ -84,10 +85,14 @@ class Classify(Task):
         plan, fields = make_plan(
             Fields.of(table), given | {"inputs": inputs, "split": split}, notes
         )
-        plan = with_group(plan, fields, group, inputs_were_given=bool(inputs))
+        described = with_id_parts(fields, plan)
+        plan = with_group(plan, described, group, inputs_were_given=bool(inputs))
+        used = plan.label, plan.id, plan.order_by, plan.split, plan.group, *plan.inputs
+        if unused := [field.name for field in fields.without(*used)]:
+            notes.append(f"Did not use {listed(unused, 8)}. To change that, pass inputs=.")
         length = _USUAL_LENGTH[plan.layout] if length is None else length
         length = whole_number("length", length, 1, MAX_LENGTH)
-        examples = find_examples(fields, plan, length, table.options.get("dayfirst"), notes)
+        examples = find_examples(described, plan, length, table.options.get("dayfirst"), notes)
         unlabelled = np.array([not label for label in examples.labels])
         examples = leave_out(examples, unlabelled, "with no label", notes)
         notes = [*table.notes, str(plan), *notes]
