@@ -95,9 +95,37 @@ def test_whole_numbers_are_counts_or_names_by_their_look(inputs, targets, symbol
     assert (task.symbolic, task.objective) == (symbolic, objective)
 
 
+def shares(*weights):
+    return lambda rng: rng.choice(len(weights), 600, p=np.divide(weights, sum(weights)))
+
+
+@pytest.mark.parametrize(
+    ("draw", "reading"),
+    [
+        (lambda rng: rng.binomial(30, 0.5, 600), "quantities"),
+        (lambda rng: rng.poisson(3, 600), "quantities"),
+        (lambda rng: rng.poisson(10, 600), "quantities"),
+        (lambda rng: rng.negative_binomial(6, 0.6, 600), "quantities"),
+        (lambda rng: rng.permutation(600) % 10, "10 classes"),
+        (shares(*[1] * 26), "26 classes"),
+        (shares(*1 / np.arange(1, 11)), "10 classes"),
+        (shares(50, 25, 12, 8, 5), "5 classes"),
+        (shares(2, 5, 80, 3, 10), "5 classes"),
+        (shares(10, 80, 10), "3 classes"),
+    ],
+)
+def test_small_counts_are_told_from_classes_and_a_note_says_which(draw, reading):
+    for rng in map(np.random.default_rng, range(5)):
+        task = Sequences(Dataset(rng.normal(size=(600, 3)), draw(rng)))
+        assert (task.objective == "mse") == (reading == "quantities")
+        assert f"The targets are whole numbers, read as {reading}." in task.notes[0]
+
+
 @pytest.mark.parametrize(
     ("inputs", "targets", "option"),
     [
+        (X, np.random.default_rng(0).binomial(5, 0.5, 200), "objective"),
+        (np.random.default_rng(0).poisson(0.7, (200, 6)), None, "symbols"),
         (X, EVEN, "objective"),
         (X, np.arange(200) % 2 * 2 - 1, "objective"),
         (EVEN, EVEN.mean(axis=1), "symbols"),

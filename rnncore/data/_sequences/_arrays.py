@@ -57,7 +57,12 @@ class Arrays:
             "targets": self._y.dtype.kind in "iu" and self.objective == "mse",
         }
         names = " and ".join(name for name, applies in counts.items() if applies)
-        return [f"The {names} are whole numbers, read as quantities."] if names else []
+        notes = {
+            f"The {names} are whole numbers, read as quantities.": names,
+            f"The targets are whole numbers, read as {len(self.output_names)} classes. For "
+            "quantities, convert them to floats.": self.objective == "cross_entropy",
+        }
+        return [note for note, applies in notes.items() if applies]
 
     def inputs_of(self, chosen: Array) -> Array:
         """[steps, inputs] of these sequences, without padding."""

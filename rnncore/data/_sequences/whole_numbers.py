@@ -9,7 +9,8 @@ from ...errors import AmbiguousData
 
 Look: TypeAlias = Literal["names", "quantities", "even", "unclear"]
 
-_FEW = 32  # digits or letters. So few do no harm as classes, even if they are counts
+_FEW = 32  # digits or letters
+_FEWEST_COUNTED = 5  # different values: fewer are spread like some count, whatever they are
 _MOST_SEEN = 2**18
 
 
@@ -44,15 +45,16 @@ def settle(inputs: Look, targets: Look, share_alphabet: bool) -> tuple[bool, boo
 
 def look_of(numbers: Array, lengths: Array | None) -> Look:
     """Sequences are on the first axis of `numbers`. With `lengths`, steps are on the second."""
-    if numbers.min() >= 0 and numbers.max() < _FEW:
-        return "names"
+    are_small = numbers.min() >= 0 and numbers.max() < _FEW
     numbers = numbers if lengths is None else numbers[:, :1000]
     numbers = numbers[: _MOST_SEEN // numbers[0].size + 1].astype(float)
     if lengths is not None:
         is_real = np.arange(numbers.shape[1]) < lengths[: len(numbers), None]
         changes, numbers = np.diff(numbers, axis=1)[is_real[:, 1:]], numbers[is_real]
-        if _move_gradually(changes[changes != 0], numbers.ravel()):
+        if not are_small and _move_gradually(changes[changes != 0], numbers.ravel()):
             return "quantities"
+    if are_small:
+        return _look_of_small(numbers)
     kinds, counts = np.unique(numbers, return_counts=True)
     if len(kinds) < _FEW / 2:  # such as the labels -1 and 1, or 100 and 200
         return "unclear"
@@ -65,6 +67,28 @@ def look_of(numbers: Array, lengths: Array | None) -> Look:
         return "quantities"
     is_even = kinds[0] <= 1 and len(kinds) > 0.9 * kinds[-1] and eighths.max() < 2 * eighths.min()
     return "even" if is_even else "unclear"
+
+
+def _look_of_small(numbers: Array) -> Look:
+    """Digits, letters and classes, unless they are spread as counts are."""
+    counts = np.bincount(numbers.astype(int).ravel(), minlength=2 * _FEW)
+    kinds, mean, variance = np.count_nonzero(counts), numbers.mean(), numbers.var()
+    if kinds < _FEWEST_COUNTED or (counts.argmax() == 0 and variance > 1.2 * mean):
+        return "names"  # the latter are classes or words, numbered from the most common
+    # One rule gives the binomial, Poisson or negative binomial of this mean and variance (Katz).
+    k = np.arange(len(counts) - 1)
+    ratios = (mean**2 + (variance - mean) * k) / (variance * (k + 1))
+    as_counts = _misfit(counts, np.r_[1, np.cumprod(ratios.clip(0))])
+    as_equals = _misfit(counts, np.arange(len(counts)) <= numbers.max())
+    chance = (numbers.max() - numbers.min() + 1) / 4
+    if as_counts > 2 * chance + 0.01 * numbers.size or as_equals < as_counts + 2:
+        return "names"
+    return "quantities" if kinds >= 8 and numbers.size >= 200 else "unclear"
+
+
+def _misfit(counts: Array, weights: Array) -> float:
+    """By chance about a quarter for each value, whatever its count."""
+    return float(np.sum((np.sqrt(counts) - np.sqrt(counts.sum() * weights / weights.sum())) ** 2))
 
 
 def _move_gradually(changes: Array, numbers: Array) -> bool:
