@@ -230,3 +230,26 @@ def test_groups_that_do_not_fit_are_explained():
             Classify(file, group=group)
     with pytest.raises(rc.DataError, match=r"groups of shape \(20,\)"):
         Sequences(Dataset(np.ones((20, 3))), groups=["a", "b"])
+
+
+def sparse_events(kind, seed):
+    """Most sequences with under two events are copies, so the test keeps few of them."""
+    x = (np.random.default_rng(seed).random((1600, 60)) < 0.025) * 1.0
+    y = x.sum(axis=1) > 1
+    if kind == "table":
+        return rows(false_wins.Windows(list(x[..., None]), y * 1, np.arange(1600)))
+    return Sequences(Dataset(x, y.astype(kind)))
+
+
+@pytest.mark.parametrize("kind", [int, bool, float, "table"])
+@pytest.mark.parametrize("seed", range(2))
+def test_no_constant_wins_where_leaving_out_copies_shifts_the_targets(kind, seed):
+    task = sparse_events(kind, seed)
+    y = task.test.y
+    assert y[-1, :, -1].mean() > 0.7  # against 45% in all the data
+    for level in (-3, 0.6, 0.9, 1, 3):
+        constant = np.broadcast_to([-level, level][-y.shape[2] :], y.shape).astype(float)
+        rivals = judge(task, constant).baselines
+        assert any(r.outcome != "win" for r in rivals if r.name.startswith("always"))
+    right = y if kind is float else 20 * y - 10
+    assert all(r.outcome == "win" for r in judge(task, right).baselines if "always" in r.name)

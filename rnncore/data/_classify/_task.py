@@ -13,6 +13,7 @@ from ..._checks import whole_number
 from ...autograd import Tensor
 from ...devices import Array
 from ...errors import DataError
+from .._constants import rival_after_shift
 from .._strings import without_padding
 from .._tables import Table, read_table
 from .._tables._read import Source
@@ -165,7 +166,7 @@ class Classify(Task):
 
     def rivals(self, batch: Batch) -> dict[str, Array]:
         logits = np.broadcast_to(self._rival.logits(batch), batch.y.shape)
-        return super().rivals(batch) | {self._rival.name: logits}
+        return super().rivals(batch) | rival_after_shift(self, batch) | {self._rival.name: logits}
 
     def training_loss(self, predictions: Tensor, batch: Batch) -> Tensor:
         answers = (predictions * vote_weights(batch.scored_steps)).sum(0)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..._checks import flag
 from ...devices import Array, to_numpy
 from ...errors import DataError
+from .._constants import best_constant, rival_after_shift
 from .._dataset import Dataset
 from .._task import Batch, Objective, Signals, Task
 from ..scaling import Scaling
@@ -159,14 +160,15 @@ class Sequences(Task):
 
     def rivals(self, batch: Batch) -> dict[str, Array]:
         """For quantities, also the best that a straight line can do without memory."""
+        constants = super().rivals(batch) | rival_after_shift(self, batch)
         if self.objective != "mse":
-            return super().rivals(batch)
+            return constants
         known = self._known()
         assert known.mask is not None
         x, outputs = _with_ones(known.x), np.moveaxis(np.stack([known.y, known.mask]), -1, 0)
         fits = [np.linalg.lstsq(x[kept > 0], y[kept > 0])[0] for y, kept in outputs]
         linear = _with_ones(batch.x) @ np.transpose(fits)
-        return super().rivals(batch) | {"linear fit to the latest input": linear}
+        return constants | {"linear fit to the latest input": linear}
 
     def score(self, predictions: Array, batch: Batch) -> dict[str, float]:
         """A mean squared error is in the targets' own units."""
@@ -221,13 +223,7 @@ class Sequences(Task):
     @cached_property
     def _usual_answer(self) -> Array:
         """The best constant prediction for the training sequences."""
-        batch = self._known()
-        assert batch.mask is not None
-        mean = (batch.y * batch.mask).sum(axis=(0, 1)) / np.maximum(batch.mask.sum(axis=(0, 1)), 1)
-        if self.objective == "mse":
-            return mean
-        p = np.clip(mean, 1e-4, 1 - 1e-4)
-        return np.log(p if self.objective == "cross_entropy" else p / (1 - p))
+        return best_constant(self, self._known())
 
     def _known(self) -> Batch:
         """The training sequences that the baselines are fitted on."""
