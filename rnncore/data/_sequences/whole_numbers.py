@@ -74,7 +74,7 @@ def _look_of_small(numbers: Array) -> Look:
     counts = np.bincount(numbers.astype(int).ravel(), minlength=2 * _FEW)
     kinds, mean, variance = np.count_nonzero(counts), numbers.mean(), numbers.var()
     if kinds < _FEWEST_COUNTED or (counts.argmax() == 0 and variance > 1.2 * mean):
-        return "names"  # the latter are classes or words, numbered from the most common
+        return "names"  # a long tail from 0 is of classes or words, numbered by frequency
     # One rule gives the binomial, Poisson or negative binomial of this mean and variance (Katz).
     k = np.arange(len(counts) - 1)
     ratios = (mean**2 + (variance - mean) * k) / (variance * (k + 1))
@@ -83,6 +83,7 @@ def _look_of_small(numbers: Array) -> Look:
     chance = (numbers.max() - numbers.min() + 1) / 4
     if as_counts > 2 * chance + 0.01 * numbers.size or as_equals < as_counts + 2:
         return "names"
+    # With few values or few examples, unequal classes can fit as well.
     return "quantities" if kinds >= 8 and numbers.size >= 200 else "unclear"
 
 
