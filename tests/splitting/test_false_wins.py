@@ -42,7 +42,8 @@ def test_a_perfect_memory_wins_on_at_most_2_of_20_data_sets(kind):
     outcomes = []
     for seed in range(20):
         task = hand_over(data := make(seed, False))
-        evaluation = judge(task, memorised(task, data, np.random.default_rng(seed)))
+        guessing = np.random.default_rng([seed, 1])  # not the stream that drew the labels
+        evaluation = judge(task, memorised(task, data, guessing))
         outcomes.append(evaluation.baselines[0].outcome)
     assert outcomes.count("win") <= 2
     assert set(outcomes) == {"unjudged"} if kind in LEAKY else "unjudged" not in outcomes
@@ -65,6 +66,16 @@ def test_a_network_wins_on_real_signal(kind):
     make, hand_over = KINDS[kind]
     run = rc.train(hand_over(make(0, True)), steps=200, seed=0)
     assert rc.analysis.evaluate(run).outcome == "win"
+
+
+@pytest.mark.parametrize("count", [100, 500, 2000])
+@pytest.mark.parametrize("shape", [lambda t: np.sin(2 * np.pi * t).round(2), lambda t: t.round(3)])
+def test_independent_waves_win_even_if_some_are_shifts_of_others(shape, count):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=count)
+    x = shape((np.arange(24) / (8 + 2 * y[:, None]) + rng.random((count, 1))) % 1)
+    task = Sequences(Dataset(x, y))
+    assert judge(task, answering(task, y[task._split.test])).outcome == "win"
 
 
 @pytest.mark.parametrize("recordings", [2, 4, 16])

@@ -101,6 +101,13 @@ def test_shuffled_windows_of_a_smooth_rounded_signal_are_found(steps, stride):
     assert in_largest > 0.97 * len(places) and len(set(ties.group)) >= 38
 
 
+def test_shuffled_windows_of_many_noiseless_waves_are_found():
+    rng = np.random.default_rng(0)
+    series = np.sin(rng.uniform(0.1, 0.6, (40, 1)) * np.arange(40))
+    places = rng.permutation([(one, k) for one in range(40) for k in range(16)])
+    assert same_partition(ties_of([series[one, k:][:24] for one, k in places]).series, places[:, 0])
+
+
 def smooth(rng, steps=24):
     return (20 + np.convolve(rng.normal(size=steps + 40), np.hanning(41), "valid") / 4).round(1)
 
@@ -128,7 +135,7 @@ INDEPENDENT = {
     "rounded sinusoids": lambda rng: wave(rng).round(2),
     "sinusoids on a grid": lambda rng: np.sin(0.3 * (STEPS + rng.integers(100))),
     "square waves": lambda rng: np.sign(wave(rng)),
-    "sawtooth waves": lambda rng: ((STEPS / 10 + rng.random()) % 1).round(3),
+    "sawtooth waves": lambda rng: ((STEPS / 10 + rng.random()) % 1).round(6),
 }
 
 

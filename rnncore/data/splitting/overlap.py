@@ -18,6 +18,7 @@ from .pieces import MOST_COMPARED, Pieces, rms, tolerance, views
 
 _ODDS = 4  # matches for each decoy that matches
 _NEIGHBOURS_TRIED, _STRIDES_TRIED = 60, 64
+_LARGE_SERIES = 0.06  # as a share of the windows
 _AT_ONCE = 2**15  # pieces looked up
 
 
@@ -165,10 +166,15 @@ def _join_any(pieces: Pieces, chosen: Array, layout: Layout, enough: float) -> N
 
 
 def _are_generated(pieces: Pieces, layout: Layout) -> bool:
-    """Whether most windows add up to clean waves. One smooth window alone may well look clean."""
+    """Whether the windows add up to a few clean waves, as independent ones of a few kinds do.
+
+    A short, smooth recording may look clean too, but many series do no harm: they can be dealt.
+    """
     _, firsts, series, sizes = np.unique(
         layout.series, return_index=True, return_inverse=True, return_counts=True
     )
+    if sizes.max() <= _LARGE_SERIES * layout.links:
+        return False
     begin, stop = layout.bounds(pieces.lengths)
     lengths = (stop - begin)[firsts]
     starts, values = lengths.cumsum() - lengths, np.zeros(lengths.sum())
@@ -176,7 +182,7 @@ def _are_generated(pieces: Pieces, layout: Layout) -> bool:
     for place, first, length in zip(places, pieces.firsts, pieces.lengths, strict=True):
         values[place : place + length] = pieces.values[first : first + length]
     are_clean = replace(pieces, values=values, firsts=starts, lengths=lengths).are_clean_waves()
-    return bool((sizes - 1)[are_clean].sum() > layout.links / 2)
+    return bool((sizes - 1)[are_clean].sum() > 0.9 * layout.links)
 
 
 def _lengths(longest: int, shortest: int) -> list[int]:
