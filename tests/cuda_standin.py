@@ -27,8 +27,8 @@ FUNCTIONS = """
 """.split()  # noqa: SIM905
 CREATORS = ["arange", "eye", "full", "ones", "zeros"]
 METHODS = """
-    all any argmax astype clip copy fill max mean min ravel reshape squeeze sum swapaxes transpose
-    view
+    all any argmax astype clip copy dot fill max mean min ravel reshape squeeze sum swapaxes
+    transpose view
 """.split()  # noqa: SIM905
 ARITHMETIC = ["add", "sub", "mul", "truediv", "pow", "matmul", "and", "or"]
 COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]

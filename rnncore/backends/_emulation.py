@@ -35,6 +35,9 @@ class _Tf32(np.ndarray[Any, Any]):
     def __rmatmul__(self, other: Any) -> Any:
         return (self.rounded(other) @ self.rounded(self)).view(type(self))
 
+    def dot(self, other: Any) -> Any:  # type: ignore[override]
+        return self @ other
+
 
 class _Half(_Tf32):
     rounded = staticmethod(round_to_half)

@@ -97,7 +97,7 @@ def affine(
         a += w[bias][rows]
 
     def backward(da: Array, dw: Weights) -> Array:
-        dw[weight][rows] += da.T @ v
+        dw[weight][rows] += da.T.dot(v)  # da.T @ v, but quicker for a single sequence
         if bias in w:
             dw[bias][rows] += da.sum(axis=0)
         return da @ w[weight][rows]
