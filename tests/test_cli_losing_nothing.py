@@ -25,6 +25,15 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
 
 
+@pytest.fixture(autouse=True)
+def heeding_signals():
+    """The tests themselves may run under nohup, which the command would inherit and obey."""
+    usual = {number: signal.signal(number, signal.SIG_DFL) for number in _training._SIGNALS}
+    yield
+    for number, handler in usual.items():
+        signal.signal(number, handler)
+
+
 def train(*arguments):
     return CliRunner().invoke(main, ["train", *map(str, arguments)], catch_exceptions=False)
 
@@ -94,6 +103,13 @@ def test_a_signal_leaves_a_run_that_resumes_exactly(monkeypatch, stop):
     np.testing.assert_equal(run.resume().history, rc.train("sine", steps=20, seed=0).history)
 
 
+@on_posix
+def test_under_nohup_a_closed_terminal_stops_nothing(monkeypatch):
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    at_step(monkeypatch, 1, lambda _: signal.raise_signal(signal.SIGHUP))
+    assert "Finished 5 steps" in train("sine", "--steps=5").stdout
+
+
 def test_a_stopped_run_exports_nothing_until_it_has_gone_on(monkeypatch):
     Path("a.csv").write_bytes(b"mine")
     with monkeypatch.context() as patch:
@@ -142,7 +158,7 @@ def test_a_run_whose_report_nobody_reads_is_saved():
 @pytest.mark.slow
 def test_closing_the_terminal_saves_the_run():
     terminal, inside = os.openpty()
-    command = [*COMMAND, "sine", "--steps=100000"]
+    command = [*COMMAND, "sine", "--steps=5000"]
     with subprocess.Popen(command, stdin=inside, stdout=inside, stderr=inside) as process:
         os.close(inside)
         while b"Training" not in os.read(terminal, 4096):

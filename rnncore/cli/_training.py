@@ -115,7 +115,8 @@ def _noting_signals() -> Iterator[list[int]]:
     received: list[int] = []
     with ExitStack() as restore:
         for number in _SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN:  # as SIGHUP is under nohup
+            is_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+            if not is_nohup:
                 usual = signal.signal(number, lambda number, _: received.append(number))
                 restore.callback(signal.signal, number, usual)
         yield received
