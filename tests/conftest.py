@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import cuda_shim
 import cuda_standin
@@ -68,6 +69,14 @@ def can_run(item):
     params = item.callspec.params if hasattr(item, "callspec") else {}
     cudnn_refuses = item.get_closest_marker("not_cudnn") or params.get("cell") == "gru_reset_before"
     return not (params.get("backend") == "cudnn" and cudnn_refuses)
+
+
+@pytest.fixture(autouse=True)
+def keeping_the_main_module():
+    """Streamlit leaves a page there, which any process spawned by a later test would run."""
+    main = sys.modules["__main__"]
+    yield
+    sys.modules["__main__"] = main
 
 
 @pytest.fixture

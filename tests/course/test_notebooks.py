@@ -76,7 +76,9 @@ def executed(path, folder, monkeypatch, seed="0", first=""):
     resources = {"metadata": {"path": folder}}
     nbclient.NotebookClient(book, timeout=600, startup_timeout=300, resources=resources).execute()
     outputs = [output for cell in book.cells for output in cell.get("outputs", [])]
-    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    errors = "".join(output.text for output in outputs if output.get("name") == "stderr")
+    # Whichever test is the first to use a kernel compiles it, and says so.
+    assert not [line for line in errors.splitlines() if not line.startswith("Compiling the fast")]
     assert not list(folder.iterdir()), "it left files among the student's notebooks"
     figures = [o for o in outputs if "application/vnd.plotly.v1+json" in o.get("data", {})]
     assert figures
