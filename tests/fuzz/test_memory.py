@@ -54,7 +54,11 @@ def test_held_out_batches_of_many_symbols_are_cut_down():
     with at_most(900):  # one-hot, all 300 test sequences would take 15 GB
         task = rc.data.Sequences(rc.data.Dataset(symbols(2000, 2001)))
     assert task.test.x.shape == task.validation.x.shape == (2000, 8, 1000)
-    assert task.notes[-1] == "To bound memory, 8 test sequences are scored."
+    assert task.notes == [
+        "The targets are whole numbers, read as 1000 classes. For quantities, convert them to "
+        "floats.",
+        "To bound memory, 8 test sequences are scored.",
+    ]
 
 
 def test_the_long_test_of_a_large_alphabet_is_cut_down():
