@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from rnncore_app import _look, _serving
-from rnncore_app._pages import compare, experiment, guide, inspect, lessons, step, train
+from rnncore_app import look, serving
+from rnncore_app.pages import compare, experiment, guide, inspect, lessons, step, train
 
-_look.apply()
+look.apply()
 page = st.navigation(
     [
         st.Page(train.show, title="Train", icon=":material/play_circle:", default=True),
@@ -20,4 +20,4 @@ page = st.navigation(
     ],
     position="top",
 )
-_serving.visit(page)
+serving.visit(page)

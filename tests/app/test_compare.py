@@ -6,7 +6,7 @@ import pytest
 from pages import fed, opened, press, ran, trained, turn_to, words
 
 from rnncore.analysis import Timing
-from rnncore_app._compare import explanations, published
+from rnncore_app.pages.compare import explanations, published
 
 
 @pytest.fixture(autouse=True)

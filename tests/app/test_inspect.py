@@ -8,8 +8,8 @@ from streamlit.testing.v1 import AppTest
 
 import rnncore as rc
 from rnncore import nn
-from rnncore_app._inspect import gradients, machine, poking, scope, states, units
-from rnncore_app._job import Job
+from rnncore_app.job import Job
+from rnncore_app.pages.inspect import gradients, machine, poking, scope, states, units
 
 PLACES = [
     ({"look": "states"}, {"states", "eigenvalues"}),
@@ -29,8 +29,8 @@ assert {place.get("part") for place, _ in PLACES} == {None, *units.PARTS, *gradi
 def page():
     import streamlit as st
 
-    from rnncore_app._pages import inspect
-    from rnncore_app._train.lab import current_lab
+    from rnncore_app.lab import current_lab
+    from rnncore_app.pages import inspect
 
     for slot, job in enumerate(st.session_state.pop("trained", [])):
         current_lab().keep(slot, job)

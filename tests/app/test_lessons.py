@@ -12,10 +12,11 @@ from pages import job_of, opened, press, ran, words
 from streamlit.testing.v1 import AppTest
 
 import rnncore as rc
-from rnncore_app._lessons import runs, shelf
-from rnncore_app._lessons.lesson import LessonError, parse
-from rnncore_app._lessons.views import VIEWS
-from rnncore_app._queue.line import LINE, Full
+from rnncore_app.pages.lessons import library as shelf
+from rnncore_app.pages.lessons import runs
+from rnncore_app.pages.lessons.lesson import LessonError, parse
+from rnncore_app.pages.lessons.views import VIEWS
+from rnncore_app.queue.line import LINE, Full
 
 OWN = """+++
 title = "Größe *matters*"
@@ -52,7 +53,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def page(**url):
-    app = AppTest.from_string("from rnncore_app._pages import lessons\nlessons.show()")
+    app = AppTest.from_string("from rnncore_app.pages import lessons\nlessons.show()")
     app.default_timeout = 120
     app.query_params.update(url)
     return ran(app)

@@ -88,7 +88,7 @@ def test_a_marker_can_be_kept():
 
 def test_a_run_that_unpacks_huge_is_refused(monkeypatch):
     rc.Run("sine").save(file := io.BytesIO())
-    monkeypatch.setattr("rnncore_app._limits.RUN_BYTES", 1000)
+    monkeypatch.setattr("rnncore_app.limits.RUN_BYTES", 1000)
     assert "the app opens up to" in words(upload(opened(), "run.npz", file.getvalue()))
 
 

@@ -8,8 +8,8 @@ import pytest
 from pages import APP, fed, job_of, opened, press, ran, trained, upload, words
 
 import rnncore as rc
-from rnncore_app._job import Job
-from rnncore_app._queue.stretch import WATCHING_SECONDS, watching_time
+from rnncore_app.job import Job
+from rnncore_app.queue.stretch import WATCHING_SECONDS, watching_time
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncore as rc
-from rnncore_app import _job, _limits
-from rnncore_app._job import Job
-from rnncore_app._queue import stretch
-from rnncore_app._queue.cores import Cores
-from rnncore_app._queue.line import Full, Line
-from rnncore_app._queue.packing import pack, weigh
-from rnncore_app._queue.stretch import Stretch
-from rnncore_app._queue.worker import Worker, can_travel
+from rnncore_app import job, limits
+from rnncore_app.job import Job
+from rnncore_app.queue import stretch
+from rnncore_app.queue.cores import Cores
+from rnncore_app.queue.line import Full, Line
+from rnncore_app.queue.packing import pack, weigh
+from rnncore_app.queue.stretch import Stretch
+from rnncore_app.queue.worker import Worker, can_travel
 
 SMALL = {"hidden_size": 3, "batch_size": 2, "backend": "numpy"}
 
@@ -40,9 +40,9 @@ def joined(line, owners, log):
 
 @pytest.fixture
 def one_seat(monkeypatch):
-    monkeypatch.setattr(_limits, "SEATS", 1)
-    monkeypatch.setattr(_job, "LINE", line := Line())
-    monkeypatch.setattr(_job, "CORES", Cores(1))
+    monkeypatch.setattr(limits, "SEATS", 1)
+    monkeypatch.setattr(job, "LINE", line := Line())
+    monkeypatch.setattr(job, "CORES", Cores(1))
     return line
 
 
@@ -62,7 +62,7 @@ def assert_same(run, alone):
 @given(st.text("abcd", min_size=1, max_size=30))
 def test_places_are_the_order_of_service_which_goes_round_the_visitors(owners):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_limits, "SEATS", 1)
+        patch.setattr(limits, "SEATS", 1)
         line, served = Line(), []
         _, *waiting = joined(line, "z" + owners, served)
         places = {ticket: line.place(ticket) for ticket in waiting}
@@ -77,7 +77,7 @@ def test_places_are_the_order_of_service_which_goes_round_the_visitors(owners):
 
 
 def test_an_experiment_gives_a_seat_to_a_newcomer_at_once(monkeypatch):
-    monkeypatch.setattr(_limits, "SEATS", 4)
+    monkeypatch.setattr(limits, "SEATS", 4)
     line, served = Line(), []
     experiment = joined(line, "e" * 60, served)
     assert not line.give_way(experiment[0])
@@ -93,7 +93,7 @@ def test_a_long_run_gives_way_when_its_turn_is_over_and_only_if_someone_waits(
 ):
     long, other = joined(one_seat, "ab", served := [])
     assert not one_seat.give_way(long)
-    monkeypatch.setattr(_limits, "TURN_SECONDS", 0)
+    monkeypatch.setattr(limits, "TURN_SECONDS", 0)
     assert one_seat.give_way(long)
     assert (served[-1], one_seat.place(long)) == (other, 1)
     one_seat.leave_seat(other)
@@ -101,8 +101,8 @@ def test_a_long_run_gives_way_when_its_turn_is_over_and_only_if_someone_waits(
 
 
 def test_the_queue_is_bounded_and_keeps_room_for_newcomers(one_seat, monkeypatch):
-    monkeypatch.setattr(_limits, "QUEUE", 10)
-    monkeypatch.setattr(_limits, "QUEUE_EACH", 5)
+    monkeypatch.setattr(limits, "QUEUE", 10)
+    monkeypatch.setattr(limits, "QUEUE_EACH", 5)
     for owners, message in (("a" * 6, "already have 5"), ("b" * 4, "is full"), ("cde", "is full")):
         with pytest.raises(Full, match=message):
             joined(one_seat, owners, [])
@@ -121,7 +121,7 @@ def test_a_waiting_job_can_be_paused_and_stepped(one_seat):
 
 
 def test_taking_turns_changes_no_result(one_seat, monkeypatch):
-    monkeypatch.setattr(_limits, "TURN_SECONDS", 0)
+    monkeypatch.setattr(limits, "TURN_SECONDS", 0)
     monkeypatch.setattr(stretch, "_LONGEST_SECONDS", 0)  # one step at a time
     task, order = rc.data.get_task("sine", length=5), []
     choices = [{"dropout": 0.3, "num_layers": 2}, {"lr": 2.0, "patience": 3}, {"keep_best": True}]
@@ -131,17 +131,17 @@ def test_taking_turns_changes_no_result(one_seat, monkeypatch):
     (blocker,) = joined(one_seat, "z", [])
     jobs = [started(rc.Run(task, **each)) for each in settings]
     one_seat.leave_seat(blocker)
-    for job, each in zip(jobs, settings, strict=True):
-        job.wait(120)
-        assert_same(job.run, rc.train(task, **each))
+    for one, each in zip(jobs, settings, strict=True):
+        one.wait(120)
+        assert_same(one.run, rc.train(task, **each))
     assert order[:6] == [job.run for job in jobs] * 2
     assert jobs[1].run.step < 16
 
 
 def test_a_watched_run_rests_without_a_core(monkeypatch):
-    monkeypatch.setattr(_job, "CORES", Cores(1))
+    monkeypatch.setattr(job, "CORES", Cores(1))
     resting = threading.Event()
-    monkeypatch.setattr(_job, "watching_time", lambda *_, **__: resting.set() or 3600)
+    monkeypatch.setattr(job, "watching_time", lambda *_, **__: resting.set() or 3600)
     watched = Job(rc.Run("sine", **SMALL))
     watched.start()
     assert resting.wait(60)

@@ -9,7 +9,7 @@ import rnncore as rc
 
 
 def page(**url):
-    app = AppTest.from_string("from rnncore_app._pages import step\nstep.show()")
+    app = AppTest.from_string("from rnncore_app.pages import step\nstep.show()")
     app.default_timeout = 120
     app.query_params.update(url)
     return ran(app)

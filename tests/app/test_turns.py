@@ -12,11 +12,12 @@ from pages import opened, ran, turn_to, words
 from streamlit.delta_generator import DeltaGenerator
 
 import rnncore as rc
-from rnncore_app import _limits, _turns
+from rnncore_app import limits, turns
+from rnncore_app.turns import Turns
 
 
 def test_turns_are_bounded_and_in_order_and_a_failure_frees_its_place():
-    turns, started, go = _turns.Turns("testing", 2), [], [threading.Event() for _ in range(5)]
+    turns, started, go = Turns("testing", 2), [], [threading.Event() for _ in range(5)]
 
     def work(k):
         with turns.turn(quietly=True):
@@ -62,7 +63,7 @@ def behind_others(turns, count, monkeypatch):
 )
 def test_a_slow_analysis_waits_visibly_for_its_turn(look, result, monkeypatch):
     app = opened(task="file")
-    with behind_others(_turns.ANALYSING, _limits.ANALYSES, monkeypatch):
+    with behind_others(turns.ANALYSING, limits.ANALYSES, monkeypatch):
         turn_to(app, "inspect", look=look, example="parity")
     assert result in words(app)
     assert "in line" not in words(app)
@@ -72,6 +73,6 @@ def test_a_slow_analysis_waits_visibly_for_its_turn(look, result, monkeypatch):
 def test_an_upload_on_inspect_waits_visibly_for_its_turn(monkeypatch):
     app = turn_to(opened(task="file"), "inspect", look="units")
     np.savez(file := io.BytesIO(), **rc.nn.GRU(2, 3, seed=0).state_dict())
-    with behind_others(_turns.READING, _limits.READINGS, monkeypatch):
+    with behind_others(turns.READING, limits.READINGS, monkeypatch):
         ran(app.get("file_uploader")[0].set_value(("m.npz", file.getvalue(), "text/plain")))
     assert "Driven by random noise" in words(app)

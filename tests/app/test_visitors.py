@@ -14,10 +14,10 @@ from streamlit.testing.v1 import AppTest
 
 import rnncore as rc
 from rnncore.cli import main
-from rnncore_app import _limits, _serving
-from rnncore_app._queue.packing import weigh
-from rnncore_app._serving import identity
-from rnncore_app._serving.room import Room
+from rnncore_app import limits, serving
+from rnncore_app.queue.packing import weigh
+from rnncore_app.serving import identity
+from rnncore_app.serving.room import Room
 
 QUICK = {"task": "sine", "steps": "2", "full_speed": "true", "backend": "numpy"}
 ENDLESS = QUICK | {"steps": "1000000", "hidden_size": "2", "length": "5"}
@@ -26,7 +26,7 @@ ANNA, BEN = "a" * 64, "b" * 64
 
 @pytest.fixture(autouse=True)
 def room(monkeypatch):
-    monkeypatch.setattr(_serving, "ROOM", room := Room())
+    monkeypatch.setattr(serving, "ROOM", room := Room())
     yield room
     for visitor in room._visitors.values():
         visitor.interrupt()
@@ -75,7 +75,7 @@ def test_a_reload_returns_to_the_file_and_column_even_from_disk(tab, room):
     before = job_of(trained(ran(app.number_input(key="steps").set_value(2)))).run
     assert "private" not in words(tab(BEN, **app.query_params))
 
-    assert later(room, _limits.PARK_AFTER)
+    assert later(room, limits.PARK_AFTER)
     file = app.session_state.visitor.parked
     assert app.session_state.visitor.lab is None
     assert file.parent.stat().st_mode & 0o077 == 0
@@ -106,7 +106,7 @@ def test_what_every_page_keeps_can_be_parked(tab, room):
         ran(app)
     groups = set(app.session_state.lab.groups)
     assert groups
-    assert later(room, _limits.PARK_AFTER)
+    assert later(room, limits.PARK_AFTER)
     assert set(tab(ANNA).session_state.lab.groups) == groups
 
 
@@ -127,7 +127,7 @@ def test_files_on_inspect_come_back_from_disk_and_count_as_memory(tab, room, mon
     picture = re.findall(r"bdata.{200}", fed(app))
     send("Open weights", "unanswered.npz", np.savez, **rc.nn.RNN(2, 3, seed=0).state_dict())
 
-    assert later(room, _limits.PARK_AFTER)
+    assert later(room, limits.PARK_AFTER)
     assert app.session_state.visitor.lab is None
     again = turn_to(tab(ANNA, task="file"), "inspect", look="units")
     assert "tanh or with ReLU" in words(again)
@@ -149,7 +149,7 @@ def test_files_on_inspect_come_back_from_disk_and_count_as_memory(tab, room, mon
     assert weigh(app.session_state.lab.groups["inspect desk"]) < 1000
 
     app.session_state.visitor.holds_too_much = False
-    monkeypatch.setattr(_limits, "UPLOAD_BYTES_EACH", 100)
+    monkeypatch.setattr(limits, "UPLOAD_BYTES_EACH", 100)
     send("Open weights", "large.npz", np.savez, **rc.nn.GRU(2, 3, seed=0).state_dict())
     assert "MB of files here" in words(app)
 
@@ -177,7 +177,7 @@ def test_a_lesson_and_an_experiment_come_back_from_disk(tab, room, tmp_path, mon
     finish(app, groups()["experiment"])
     results = app.table[0].value
 
-    assert later(room, _limits.PARK_AFTER)
+    assert later(room, limits.PARK_AFTER)
     assert app.session_state.visitor.lab is None
     again = turn_to(tab(ANNA), "lessons", lesson="own")
     assert "**You predicted:** No" in words(again)
@@ -188,15 +188,15 @@ def test_a_lesson_and_an_experiment_come_back_from_disk(tab, room, tmp_path, mon
 
 def test_an_abandoned_run_stops_and_goes_on_when_its_owner_returns(tab, room):
     job = job_of(press(tab(ANNA, **ENDLESS), "Train"))
-    later(room, _limits.STOP_AFTER / 2)
+    later(room, limits.STOP_AFTER / 2)
     room.tidy(time.monotonic(), lambda session: True)
-    assert not later(room, _limits.PARK_AFTER, stop=False)
+    assert not later(room, limits.PARK_AFTER, stop=False)
     job.wait(0.3)
     assert job.running
-    later(room, _limits.STOP_AFTER)
+    later(room, limits.STOP_AFTER)
     job.wait(60)
     assert not job.running
-    assert later(room, _limits.PARK_AFTER)
+    assert later(room, limits.PARK_AFTER)
 
     back = job_of(tab(ANNA, **ENDLESS))
     assert (back.running, back.id) == (True, job.id)
@@ -209,10 +209,10 @@ def test_an_abandoned_run_stops_and_goes_on_when_its_owner_returns(tab, room):
 def test_visitors_are_forgotten_in_the_end_and_sooner_if_they_left_nothing(tab, room):
     visitor = trained(tab(ANNA, **QUICK)).session_state.visitor
     tab(BEN, task="file")
-    later(room, _limits.PARK_AFTER)
+    later(room, limits.PARK_AFTER)
     file = visitor.parked
     assert (len(room), file.exists()) == (1, True)
-    later(room, _limits.FORGET_AFTER)
+    later(room, limits.FORGET_AFTER)
     assert (len(room), file.exists()) == (0, False)
 
 
@@ -223,11 +223,11 @@ def test_short_of_memory_the_longest_absent_go_first_and_nothing_present_is_drop
     anna, ben = (tab(cookie, task="file") for cookie in (ANNA, BEN))
     for app in (anna, ben):
         app.session_state.lab.groups["ballast"] = np.zeros(100_000, "uint8")
-    monkeypatch.setattr(_limits, "MEMORY", 150_000)
+    monkeypatch.setattr(limits, "MEMORY", 150_000)
     later(room, 1)
     assert [bool(app.session_state.visitor.parked) for app in (anna, ben)] == [True, False]
 
-    monkeypatch.setattr(_limits, "MEMORY", 50_000)
+    monkeypatch.setattr(limits, "MEMORY", 50_000)
     room.tidy(time.monotonic(), lambda session: True)
     assert "memory is full" in words(upload(ben, "more.csv", table(3)))
     assert "ballast" in ben.session_state.lab.groups
@@ -240,8 +240,8 @@ def test_a_full_disk_leaves_the_runs_in_memory(tab, room, monkeypatch):
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("rnncore_app._serving.visitor.pack_into", fail)
-    assert not later(room, _limits.PARK_AFTER)
+    monkeypatch.setattr("rnncore_app.serving.visitor.pack_into", fail)
+    assert not later(room, limits.PARK_AFTER)
     assert tab(ANNA, task="file").session_state.lab is lab
     assert not list(Path(room._folder.name).iterdir())
 
@@ -257,7 +257,7 @@ def test_two_tabs_each_train_what_they_show_and_reset_only_that(tab):
 
 
 def test_a_waiting_student_sees_their_place_and_is_sent_no_charts(tab, monkeypatch):
-    monkeypatch.setattr(_limits, "SEATS", 0)
+    monkeypatch.setattr(limits, "SEATS", 0)
     press(tab(ANNA, **QUICK), "Train")
     ben = press(tab(BEN, **QUICK), "Train")
     assert "**number 2** in the queue" in fed(ben)
@@ -270,7 +270,7 @@ def test_a_waiting_student_sees_their_place_and_is_sent_no_charts(tab, monkeypat
 @pytest.mark.slow
 def test_a_full_queue_says_so_and_loses_nothing(tab, monkeypatch):
     app = trained(tab(ANNA, **QUICK))
-    monkeypatch.setattr(_limits, "QUEUE", 0)
+    monkeypatch.setattr(limits, "QUEUE", 0)
     shown = words(press(app, "Train"))
     assert "The queue is full" in shown
     assert "Finished 2 steps" in shown
@@ -279,7 +279,7 @@ def test_a_full_queue_says_so_and_loses_nothing(tab, monkeypatch):
 
 @pytest.mark.slow
 def test_one_upload_too_many_is_refused_and_costs_nothing(tab, monkeypatch):
-    monkeypatch.setattr(_limits, "UPLOADS_EACH", 1)
+    monkeypatch.setattr(limits, "UPLOADS_EACH", 1)
     app = trained_on(tab(ANNA, full_speed="true"), "first.csv", table(3))
     shown = words(upload(app, "second.csv", table(4)))
     assert "That file was not added" in shown
@@ -289,7 +289,7 @@ def test_one_upload_too_many_is_refused_and_costs_nothing(tab, monkeypatch):
 def failing_page():
     import streamlit as st
 
-    from rnncore_app._serving import visit
+    from rnncore_app.serving import visit
 
     def page():
         raise KeyError("/a/path")
@@ -299,7 +299,7 @@ def failing_page():
 
 def test_a_failing_page_is_logged_and_not_shown_except_to_tests(monkeypatch, caplog):
     assert AppTest.from_function(failing_page, default_timeout=60).run().exception
-    monkeypatch.setattr(_serving, "config", SimpleNamespace(get_option=lambda name: False))
+    monkeypatch.setattr(serving, "config", SimpleNamespace(get_option=lambda name: False))
     shown = words(ran(AppTest.from_function(failing_page, default_timeout=60)))
     assert "Something went wrong" in shown
     assert "/a/path" in caplog.text
@@ -326,5 +326,5 @@ def test_a_class_that_leaves_together_is_parked_a_few_at_a_time(room):
     for visitor in visitors:
         visitor.lab = SimpleNamespace(is_empty=False)
     for parked in (5, 7):
-        later(room, _limits.PARK_AFTER)
+        later(room, limits.PARK_AFTER)
         assert sum(bool(visitor.parked) for visitor in visitors) == parked

@@ -1,1 +1,0 @@
-"""The parts of the Lessons page. The lessons themselves are the Markdown files in files/."""

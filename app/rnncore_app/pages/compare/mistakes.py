@@ -1,0 +1,45 @@
+"""The student makes the classic mistakes, and sees each beside rounding."""
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore_app import live
+
+from . import explanations
+
+
+def show() -> None:
+    with st.sidebar:
+        length = st.slider(
+            "Steps in the sequence",
+            10,
+            40,
+            30,
+            key="steps_before_padding",
+            help="The rest of the batch's 40 steps is padding.",
+            bind="query-params",
+            persist_state="session",
+        )
+    st.markdown(explanations.MISTAKES)
+    made = []
+    columns = st.columns(len(explanations.EACH_MISTAKE), gap="medium")
+    for column, (name, (key, cause, _)) in zip(
+        columns, explanations.EACH_MISTAKE.items(), strict=True
+    ):
+        label = name[0].upper() + name[1:]
+        if column.toggle(label, key=key, bind="query-params", persist_state="session"):
+            made.append(name)
+        column.caption(cause)
+    result = rc.analysis.mistakes(made, length=length)
+    alt = "Outputs and errors of each mistake, beside rounding"
+    live.chart("mistakes", rc.plots.mistakes(result), 380, alt, length)
+    signs = {name: sign for name, (*_, sign) in explanations.EACH_MISTAKE.items()}
+    rows = [
+        {
+            "Computed on the CPU": name,
+            "Largest error": f"{error:.0e}",
+            "How to recognise it": signs.get(name, explanations.ROUNDING),
+        }
+        for name, error in result.errors.items()
+    ]
+    st.table(rows, border="horizontal", hide_index=True)

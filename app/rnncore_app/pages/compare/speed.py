@@ -1,0 +1,54 @@
+"""This computer's speed: beside a V100's published times, and on each of its back ends."""
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.analysis import PublishedSpeed
+from rnncore_app import live
+from rnncore_app.text import problem
+from rnncore_app.turns import COMPARING
+
+from . import explanations, subjects
+from .common import report_failures
+
+
+def show() -> None:
+    subject = subjects.choose()
+    st.markdown(explanations.SPEED)
+    _beside_published()
+    st.markdown(explanations.SMALL_LAYERS)
+    if subject is None:
+        st.info("Upload a recording in the sidebar.")
+        return
+    asked = st.button("Time the small layers", icon=":material/timer:")
+    if not (asked or subject.has_timings):
+        return
+    try:
+        comparison = subject.comparison(speed=asked)
+    except ValueError as error:
+        problem("That cannot be compared.", error)
+        return
+    report_failures(comparison.failures)
+    if comparison.timings:
+        live.chart("speed", rc.plots.speed(comparison), 380, "Time for each size", id(comparison))
+    for batch, units in comparison.gpu_wins_from().items():
+        when = f"from **{units} units**" if units else "at none of these sizes"
+        st.markdown(f"With a batch of {batch}, the GPU wins {when}, transfers included.")
+
+
+def _beside_published() -> None:
+    desk = subjects.desk()
+    st.markdown(explanations.PUBLISHED_SPEED)
+    if st.button("Time this computer on these shapes", icon=":material/timer:", type="primary"):
+        with COMPARING.turn(), st.spinner("Timing. It takes about ten seconds.", show_time=True):
+            desk.speed = rc.analysis.published_speed()
+    result: PublishedSpeed = desk.speed or rc.analysis.published_speed(measure=False)
+    report_failures(result.failures)
+    chart, words = st.columns([3, 2], gap="large")
+    with chart:
+        alt = "Published times of a V100, and this computer's"
+        live.chart("published-speed", rc.plots.published_speed(result), 300, alt, id(desk.speed))
+    for label, ratios in result.ratios.items():
+        least, most = (f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}" for ratio in ratios)
+        words.markdown(f"*{label}* takes **{least} to {most} times** as long as the V100 did.")
+    words.caption(f"**How the set-ups differ.** {result.setup}\n\n**Source:** {result.source}")

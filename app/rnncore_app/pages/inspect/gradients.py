@@ -1,0 +1,91 @@
+"""View 4: gradients and memory."""
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.plots._style import visible
+from rnncore_app.job import Job
+from rnncore_app.text import explained
+
+from . import runs
+from .choosing import report_training
+from .scope import Scope, remembered
+from .widgets import draw, heading, kept, select, switch
+
+PYTHON = """runs = [rc.train(run.task, cell=cell, seed=0) for cell in ("rnn", "gru", "lstm")]
+rc.plots.gradient_flow(*map(rc.analysis.gradient_history, runs)).show()
+rc.plots.dependence(rc.analysis.dependence(run)).show()
+rc.plots.spectrum(rc.analysis.spectrum(run)).show()
+rc.plots.lyapunov(rc.analysis.lyapunov(run)).show()"""
+
+PARTS = {
+    "lag": "How far gradients reach",
+    "dependence": "What each output depends on",
+    "spectrum": "Eigenvalues and chaos",
+}
+
+
+def show(scope: Scope) -> None:
+    part = switch("Question", "gradients-part", PARTS, label_visibility="collapsed")
+    with explained():
+        {"lag": _lag, "dependence": _dependence, "spectrum": _spectrum}[part](scope)
+
+
+def _lag(scope: Scope) -> None:
+    job, specimen = scope.job, scope.specimen
+    # The end of this sequence stands for the end of each, or for a reverse pass its far end.
+    time = None if scope.time == scope.steps - 1 else scope.time
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        if job and runs.lacks_cells(job):
+            hint = "Trains the same task, with the same settings, on the other kinds of cell."
+            if st.button("Compare RNN, GRU and LSTM", icon=":material/compare:", help=hint):
+                runs.train_other_cells(job)
+                st.rerun()
+        hint = "A trained network's loss is smaller, which lowers its whole curve. This hides that."
+        relative = st.toggle("Start every curve at 1", help=hint, **kept("relative", True))
+    if job is None:
+        panels = [[scope.analyse(rc.analysis.gradient_flow, time)]]
+    else:
+        jobs = runs.other_cells(job)
+        report_training([other for other in jobs if other is not job])
+        panels = [_history(other, time, specimen) for other in jobs]
+    figure = rc.plots.gradient_flow(*panels, relative=relative)
+    view = (scope.identity, len(panels), relative, time)
+    draw("lag", figure, "max(380px, 100vh - 390px)", "The gradient's size against time lag", view)
+
+
+def _history(
+    job: Job, time: int | None, like: rc.analysis.Specimen
+) -> list[rc.analysis.GradientFlow]:
+    first, layer, direction = like.first, like.layer, like.direction
+    return remembered(
+        ("history", job.id, job.run.kept_step, time, first, layer, direction),
+        lambda: rc.analysis.gradient_history(
+            job.run, time, first=first, layer=layer, direction=direction
+        ),
+        slow=True,
+    )
+
+
+def _dependence(scope: Scope) -> None:
+    specimen, output = scope.specimen, None
+    outputs: dict[int | None, str] = dict(enumerate(map(visible, specimen.output_names)))
+    if specimen.scored and specimen.task and specimen.task.objective == "cross_entropy":
+        outputs = {None: "whichever class wins"} | outputs
+    if len(outputs) > 1:
+        output = select("Output", f"output-{None in outputs}", outputs, width=240)
+    result = scope.analyse(rc.analysis.dependence, scope.sequence, output, scope.time)
+    figure, alt = rc.plots.dependence(result, scope.time), "Each output's dependence on each input"
+    draw("dependence", figure, "max(460px, 100vh - 380px)", alt, (scope.identity, scope.sequence))
+
+
+def _spectrum(scope: Scope) -> None:
+    left, right = st.columns(2, gap="medium")
+    with left, st.container(gap="xsmall"), explained():
+        heading("The spectrum")
+        spectrum = scope.analyse(rc.analysis.spectrum, scope.sequence, scope.time)
+        draw("spectrum", rc.plots.spectrum(spectrum), 400, "Eigenvalues", scope.identity)
+    with right, st.container(gap="xsmall"), explained():
+        heading("The largest Lyapunov exponent")
+        figure = rc.plots.lyapunov(scope.analyse(rc.analysis.lyapunov))
+        draw("lyapunov", figure, 400, "Estimates of the Lyapunov exponent", scope.identity)

@@ -1,0 +1,155 @@
+"""View 2: poke it."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+import rnncore as rc
+from rnncore.analysis._microscope.driving import MOST_STEPS
+from rnncore.plots._microscope.poke import MOST_OUTPUTS
+from rnncore.plots._style import visible
+from rnncore_app import writing
+from rnncore_app.text import explained, score, score_name
+
+from .scope import Scope, remembered
+from .widgets import draw, heading, kept, key, named, select
+
+PYTHON = """result = rc.analysis.poke(run, nudge={"h[0]": 1.0}, time=10, silence=[2])
+print(result.before.scores, result.after.scores)
+rc.plots.poke(result).show()
+rc.plots.state_space(rc.analysis.state_space(run), poke=result).show()"""
+
+_MOST_DRAWN = 10
+
+
+def show(scope: Scope) -> None:
+    specimen = scope.specimen
+    controls, effects = st.columns([5, 14], gap="medium")
+    # New keys are the only way to empty an editor, so each undo starts a new set.
+    undone = st.session_state.setdefault("inspect_undone", 0)
+    name = f"{hash((specimen.rnn.hidden_size, *specimen.input_names))}-{undone}"
+    with controls, st.container(gap="xsmall"):
+        inputs = _edit_inputs(scope, name)
+        nudge = _nudge(scope, name)
+        units = range(specimen.rnn.hidden_size)
+        hint = "Holds these units at 0 from start to end, as if they had been cut out."
+        state = kept(f"silence-{name}", [])
+        silence = tuple(
+            st.multiselect("**Silence units**", units, help=hint, placeholder="None", **state)
+        )
+        if st.button("Undo all", icon=":material/undo:"):
+            st.session_state.inspect_undone += 1
+            st.rerun()
+    with effects, explained():
+        moment = {"sequence": scope.sequence, "time": min(scope.time, max(len(inputs) - 1, 0))}
+        result = rc.analysis.poke(specimen, inputs=inputs, nudge=nudge, silence=silence, **moment)
+        _scores(scope, result, silence)
+        outputs, states = st.columns([2, 1] if specimen.symbolic else [8, 7])
+        with outputs, st.container(gap="xxsmall"):
+            drawn = _choose_outputs(specimen, name)
+            height, alt = "max(420px, 100vh - 370px)", "Outputs before and after the change"
+            draw("poke", rc.plots.poke(result, drawn), height, alt, (name, scope.sequence, *drawn))
+        with states:
+            space = scope.analyse(rc.analysis.state_space, "pca", 2)
+            alt = "The trajectory before and after the change"
+            draw("poked", rc.plots.state_space(space, poke=result), height, alt, scope.identity)
+    if (
+        isinstance(specimen.task, rc.data.Text)
+        and specimen.scored
+        and not specimen.rnn.bidirectional
+    ):
+        _write(scope, specimen.task)
+
+
+def _edit_inputs(scope: Scope, name: str) -> Any:
+    specimen = scope.specimen
+    x = specimen.inputs(scope.sequence)
+    name = f"inputs-{name}-{hash(x.tobytes())}"
+    if not specimen.symbolic:
+        heading("Edit the input")
+        table = pd.DataFrame(x, columns=specimen.input_names).rename_axis("t")
+        number = st.column_config.NumberColumn(required=True, format="%.3g")
+        columns = dict.fromkeys(specimen.input_names, number)
+        columns["_index"] = st.column_config.Column(disabled=True)
+        edited = st.data_editor(
+            table, height=220, row_height=26, key=key(name), column_config=columns
+        )
+        return edited.to_numpy(float)
+    is_text = isinstance(specimen.task, rc.data.Text)
+    run_together = is_text or all(len(symbol) == 1 for symbol in specimen.input_names)
+    gap = specimen.separator if run_together else " "
+    state = kept(name, gap.join(specimen.symbols(scope.sequence))) | {
+        "max_chars": 8 * MOST_STEPS if gap else MOST_STEPS
+    }
+    typed = (st.text_area if is_text else st.text_input)("**Type an input**", **state) or ""
+    if is_text:
+        return typed
+    names = specimen.input_names
+    st.text(f"Symbols: {' '.join(names if len(names) <= 40 else [*names[:3], '…', names[-1]])}")
+    return (
+        typed.split()
+        if gap
+        else typed.replace(" ", "")
+        if " " not in specimen.input_names
+        else typed
+    )
+
+
+def _choose_outputs(specimen: rc.analysis.Specimen, name: str) -> list[int]:
+    names = specimen.output_names
+    if len(names) <= MOST_OUTPUTS:
+        return []
+    return st.multiselect(
+        "Outputs to draw",
+        range(len(names)),
+        format_func=lambda k: visible(names[k]),
+        max_selections=_MOST_DRAWN,
+        placeholder=f"Showing {MOST_OUTPUTS} of {len(names):,} outputs. Choose others",
+        label_visibility="collapsed",
+        **kept(f"outputs-{name}-{len(names)}", []),
+    )
+
+
+def _nudge(scope: Scope, name: str) -> dict[str, float]:
+    def leave_time_to_act() -> None:
+        if st.session_state[key("time")] == scope.steps - 1:
+            st.session_state[key("time")] = scope.steps // 3
+
+    hint = "Adds to one unit, once, just after the time step chosen above."
+    unit = select("**Nudge the state**", "nudged", named(scope.specimen.unit_names), help=hint)
+    label, state = f"By how much, at t = {scope.time}", kept(f"nudge-{name}", 0.0)
+    amount = st.slider(
+        label, -5.0, 5.0, step=0.1, format="%+.1f", on_change=leave_time_to_act, **state
+    )
+    return {unit: amount} if amount else {}
+
+
+def _scores(scope: Scope, result: rc.analysis.Poke, silence: tuple[int, ...]) -> None:
+    before, after = result.before, result.after
+    if len(before.inputs) == len(after.inputs) and not result.distance.any():
+        lines = ["Nothing has changed yet. **Edit the input, nudge the state or silence a unit.**"]
+    elif after.scores:
+        lines = [f"This sequence: {_changes(before.scores, after.scores)}"]
+    else:
+        lines = ["There is no right answer for this input, so there is no score."]
+    if silence and scope.specimen.scored:
+        whole, cut = (scope.analyse(rc.analysis.silencing_scores, units) for units in ((), silence))
+        lines.append(f"Silencing alone, on all the sequences: {_changes(whole, cut)}")
+    st.markdown("  \n".join(lines))
+
+
+def _changes(before: dict[str, float], after: dict[str, float]) -> str:
+    return " · ".join(
+        f"{score_name(name)} {score(name, before[name]) + ' → ' if name in before else ''}"
+        f"**{score(name, value)}**"
+        for name, value in after.items()
+    )
+
+
+def _write(scope: Scope, task: rc.data.Text) -> None:
+    model = rc.training.Model(scope.specimen.rnn, scope.specimen.head)  # type: ignore[arg-type]
+    writing.offer(
+        lambda wish: remembered((scope.identity, wish), lambda: wish.written_by(model, task))
+    )
+    st.caption("The changes above do not affect its writing.")

@@ -1,0 +1,226 @@
+"""Files to inspect: weights or a saved run, and sequences to drive weights with."""
+
+import io
+import itertools
+import warnings
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.formats._archive import kind_of
+from rnncore_app import limits
+from rnncore_app.lab import current_lab
+from rnncore_app.queue.line import Full
+from rnncore_app.serving import recognise
+from rnncore_app.text import problem
+from rnncore_app.turns import READING
+from rnncore_app.upload import open_run
+
+from . import runs
+from .scope import forget_results
+from .widgets import key, preselect
+
+_MOST_NETWORKS = 4
+_ids = itertools.count()
+
+
+@dataclass
+class Upload:
+    """A file and what it turned out to hold. The upload widget forgets it on a page switch."""
+
+    name: str
+    content: bytes
+    reader: Callable[..., Any]
+    id: int = field(default_factory=_ids.__next__)
+    answers: dict[str, Any] = field(default_factory=dict)
+    result: Any = None
+    readings: int = 0  # with other answers, the same file gives another result
+    driven_by: str | None = None  # for weights, what was last chosen
+
+    def answer(self, answers: dict[str, Any]) -> None:
+        """Have the file read again, with these arguments."""
+        self.answers, self.result = answers, None
+        self.readings += 1
+
+    def read(self) -> Any:
+        """What the file holds, or the error that says why not."""
+        if self.result is None:
+            with READING.turn():
+                try:
+                    self.result = self.reader(self.content, name=self.name, **self.answers)
+                except (rc.FormatError, rc.DataError) as error:
+                    self.result = error
+        return self.result
+
+    def opened(self) -> Any:
+        """What the file holds, or None after asking about it or saying what is wrong."""
+        if isinstance(self.read(), rc.AmbiguousData | rc.formats.AmbiguousFormat):
+            self._ask(self.result)
+        elif isinstance(self.result, Exception):
+            problem("That file could not be read.", f"{self.name}: {self.result}")
+        return None if isinstance(self.result, Exception) else self.result
+
+    def _ask(self, doubt: "rc.AmbiguousData | rc.formats.AmbiguousFormat") -> None:
+        st.subheader("One question about your file", anchor=False)
+        st.text(f"{self.name}: {doubt.question}")
+        widget = key(f"answer-{self.id}-{self.readings}")
+        answer = st.selectbox("Your answer", list(doubt.choices), None, key=widget, width=520)
+        if answer is not None:
+            self.answer(self.answers | {doubt.option: doubt.choices[answer]})
+            st.rerun()
+
+
+@dataclass
+class Desk:
+    """What a visitor has brought here and was looking at. Their lab holds it, through reloads."""
+
+    networks: list[Upload] = field(default_factory=list)  # the newest first
+    sequences: Upload | None = None
+    showing: tuple[str, int] | None = None  # the network, and the Train page's newest run by then
+
+    @property
+    def uploads(self) -> list[Upload]:
+        return [*self.networks, *filter(None, [self.sequences])]
+
+
+def desk() -> Desk:
+    return current_lab().group("inspect desk", Desk)
+
+
+def take_in() -> None:
+    """Say why a file was refused, and list a saved run among the runs."""
+    if refusal := st.session_state.pop("inspect_refusal", None):
+        problem("That file was not added.", refusal)
+    here = desk()
+    for upload in here.networks:
+        if upload.reader is _read_run and isinstance(run := upload.read(), rc.Run):
+            job = runs.add(run)
+            here.networks = [other for other in here.networks if other is not upload]
+            preselect("network", f"run {job.id}")
+
+
+def offer_network() -> None:
+    st.file_uploader(
+        "Open weights or a saved run",
+        key=_box("upload"),
+        on_change=_receive_network,
+        help="A PyTorch state dict (.pt, .safetensors, .npz), an .onnx or .keras model, or a run "
+        "from the Train page. No code in a file is ever run.",
+    )
+    if desk().uploads:
+        st.button("Remove my files", icon=":material/delete:", type="tertiary", on_click=_clear)
+
+
+def own_sequences(network: rc.formats.Network) -> tuple[Hashable, rc.analysis.Inputs] | None:
+    """A key for the visitor's sequences and the sequences, or None until there are some."""
+    with st.sidebar:
+        st.file_uploader(
+            "Sequences",
+            key=_box("sequences"),
+            on_change=_receive_sequences,
+            help="A table with a row for each step, or a .npy array with one or many sequences.",
+        )
+    if (upload := desk().sequences) is None:
+        numbers = f"{network.rnn.input_size:,} numbers"
+        each = "a token number" if network.embedding else numbers
+        st.info(f"Upload sequences in the sidebar, with {each} for each step.")
+        return None
+    if upload.answers.get("network") is not network:  # whose inputs may be other columns
+        kept = {name: a for name, a in upload.answers.items() if name not in ("columns", "tokens")}
+        upload.answer(kept | {"network": network})
+    inputs = upload.opened()
+    with st.sidebar:
+        if st.session_state[_box("sequences")] is None:  # a reload empties the box
+            st.text(f"In use: {upload.name}")
+        if inputs:
+            _offer_corrections(upload, inputs)
+        if len(upload.answers) > 1:
+            _offer_to_ask_again(upload, "sequences", {"network": network})
+    return inputs and ((upload.id, upload.readings), inputs)
+
+
+def offer_to_reopen(upload: Upload) -> None:
+    if upload.answers:
+        _offer_to_ask_again(upload, "weights", {})
+
+
+def _offer_to_ask_again(upload: Upload, what: str, given: dict[str, Any]) -> None:
+    label, icon = f"Read the {what} afresh", ":material/undo:"
+    st.button(label, icon=icon, type="tertiary", on_click=upload.answer, args=(given,))
+
+
+def _offer_corrections(upload: Upload, inputs: rc.analysis.Inputs) -> None:
+    """Controls that show how the sequences were read, and change it."""
+    understood, name = inputs.understood, f"{upload.id}-{upload.readings}"
+    chosen: dict[str, Any] = {}
+    if "batch_first" in understood:
+        hint = "On: (sequences, steps, inputs). Off: (steps, sequences, inputs)."
+        chosen["batch_first"] = st.toggle(
+            "Sequences come first", understood["batch_first"], key(f"layout-{name}"), hint
+        )
+    if (columns := understood.get("columns")) and len(inputs.offered) > 1:
+        label, count = f"Input columns, in order ({len(columns)})", len(columns)
+        picked = st.multiselect(
+            label, inputs.offered, columns, key=key(f"columns-{name}"), max_selections=count
+        )
+        if len(picked) == count:
+            chosen["columns"] = picked
+        else:
+            st.caption(f"The pictures change once {count} are chosen.")
+    if any(value != understood[option] for option, value in chosen.items()):
+        upload.answer(upload.answers | chosen)
+        st.rerun()
+
+
+def _receive_network() -> None:
+    here = desk()
+    if (file := st.session_state[_box("upload")]) is None or not _has_room(file.size, here.uploads):
+        return
+    content = file.getvalue()
+    is_run = kind_of(io.BytesIO(content)) == "run"  # type: ignore[arg-type]
+    upload = Upload(file.name, content, _read_run if is_run else rc.formats.load_network)
+    usable = [old for old in here.networks if not isinstance(old.result, Exception)]
+    here.networks = [upload, *usable][: _MOST_NETWORKS + is_run]  # a run soon leaves this list
+    preselect("network", f"file {upload.id}")
+
+
+def _receive_sequences() -> None:
+    if (file := st.session_state[_box("sequences")]) and _has_room(file.size, desk().networks):
+        desk().sequences = Upload(file.name, file.getvalue(), rc.analysis.read_inputs)
+
+
+def _clear() -> None:
+    here = desk()
+    here.networks, here.sequences = [], None
+    forget_results()
+    for name in ("upload", "sequences"):
+        st.session_state.pop(_box(name), None)
+    st.session_state.inspect_boxes = next(_ids)
+
+
+def _box(name: str) -> str:
+    """An upload box's key. Only a new key empties a box."""
+    return key(f"{name}-{st.session_state.get('inspect_boxes', '')}")
+
+
+def _has_room(size: int, staying: list[Upload]) -> bool:
+    try:
+        recognise().require_room()
+        if size + sum(len(upload.content) for upload in staying) > limits.UPLOAD_BYTES_EACH:
+            raise Full(
+                f"You can keep {limits.UPLOAD_BYTES_EACH // limits.MB} MB of files here. "
+                "Press Remove my files, then upload this one again."
+            )
+    except Full as reason:
+        st.session_state.inspect_refusal = str(reason)
+        return False
+    return True
+
+
+def _read_run(content: bytes, name: str) -> rc.Run:
+    with warnings.catch_warnings():  # about back ends, and the microscope needs none of them
+        warnings.simplefilter("ignore")
+        return open_run(content)

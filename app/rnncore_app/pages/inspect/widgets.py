@@ -1,0 +1,62 @@
+"""Controls that keep their values, and figures that say how to read them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from rnncore_app import live
+
+T = TypeVar("T")
+
+
+def key(name: str) -> str:
+    return f"inspect-{name}"
+
+
+def kept(name: str, default: object, valid: Callable[[Any], bool] = lambda _: True) -> Any:
+    """A widget's arguments for outlasting a change of view or page, while its value is valid."""
+    state = st.session_state
+    if key(name) not in state or not valid(state[key(name)]):
+        state[key(name)] = default
+    return {"key": key(name), "persist_state": "session"}
+
+
+def select(label: str, name: str, options: Mapping[T, str], default: Any = None, **more: Any) -> T:
+    """A drop-down list, whose labels are plain text and so may be a user's."""
+    by_name = {repr(option): option for option in options}  # Streamlit reads None as no choice
+    labels = {repr(option): text for option, text in options.items()}
+    first = repr(default) if default in options else next(iter(labels))
+    state = kept(name, first, labels.__contains__)
+    return by_name[st.selectbox(label, labels, format_func=lambda k: labels[k], **state, **more)]
+
+
+def preselect(name: str, option: object) -> None:
+    """Set a `select` that has not been drawn yet."""
+    st.session_state[key(name)] = repr(option)
+
+
+def switch(label: str, name: str, options: Mapping[T, str], **more: Any) -> T:
+    """A row of buttons. Their labels are Markdown, so they must be ours."""
+    state = kept(name, next(iter(options)), options.__contains__)
+    shown = state | {"format_func": options.__getitem__, "required": True, "wrap": True}
+    return st.segmented_control(label, list(options), **shown, **more)
+
+
+def named(names: Iterable[str]) -> dict[str, str]:
+    return {name: name for name in names}
+
+
+def draw(
+    name: str, figure: go.Figure, height: int | str | None, alt: str, view: object = ""
+) -> None:
+    """A figure and its sentence. The student's zoom lasts until `view` changes."""
+    with st.container(gap="xxsmall"):
+        live.chart(key(f"chart-{name}"), figure, height, alt, view)
+        if figure.layout.meta:
+            st.caption(figure.layout.meta)
+
+
+def heading(text: str) -> None:
+    st.markdown(f"**{text}**")

@@ -1,0 +1,57 @@
+"""Five-minute experiments: predict, run, and see why."""
+
+import streamlit as st
+
+from rnncore_app.text import as_label, problem
+
+from .library import Shelf, read_shelf
+from .teaching import PROSE, prediction, teach
+
+_STYLE = """<style>
+.st-key-lesson-page :is(.stMarkdown, .stAlert) :is(p, li) { line-height: 1.65; }
+</style>"""
+
+
+def show() -> None:
+    shelf, name = read_shelf(), st.query_params.get("lesson", "")
+    lesson = shelf.lessons.get(name)
+    st.set_page_config(page_title=f"{lesson.title if lesson else 'Lessons'} · RNN Lab")
+    st.html(_STYLE)
+    with st.container(key="lesson-page", horizontal_alignment="center"):
+        if lesson is None:
+            with st.container(width=PROSE):
+                _list(shelf, name)
+            return
+        with st.container(width=PROSE):
+            _link("All lessons", "", ":material/arrow_back:")
+        if teach(name, lesson, shelf.files[name]):
+            names = list(shelf.lessons)
+            for following in names[names.index(name) + 1 :][:1]:
+                with st.container(width=PROSE):
+                    st.divider()
+                    title = as_label(shelf.lessons[following].title)
+                    _link(f"Next: **{title}**", following, ":material/arrow_forward:")
+
+
+def _list(shelf: Shelf, wanted: str) -> None:
+    st.header("Lessons", anchor=False)
+    st.markdown(
+        "Each takes about five minutes. You make a prediction, real networks are trained while "
+        "you wait, and then we work out why it went as it did. A wrong prediction teaches most."
+    )
+    if wanted:
+        problem("That lesson is not here.", f"No lesson is called {wanted[:60]!r}.")
+    for cause in shelf.problems:
+        problem("A lesson could not be loaded.", cause)
+    for number, (name, lesson) in enumerate(shelf.lessons.items(), 1):
+        icon = "check_circle" if prediction(name, lesson) else "science"
+        with st.container(border=True, gap="xxsmall"):
+            _link(f"**{number}\\. {as_label(lesson.title)}**", name, f":material/{icon}:")
+            if lesson.summary:
+                st.caption(lesson.summary)
+
+
+def _link(label: str, lesson: str, icon: str) -> None:
+    """A real link, so that a teacher can copy it and the browser's Back button works."""
+    page, link = st.Page(show, url_path="lessons"), {"lesson": lesson} if lesson else {}
+    st.page_link(page, label=label, icon=icon, query_params=link)

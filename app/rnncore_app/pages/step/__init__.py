@@ -1,0 +1,115 @@
+"""A tiny network's forward and backward pass, one equation at a time."""
+
+from itertools import groupby
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore_app import live
+
+from . import editing, example, moving
+from .example import CELLS, LOSSES, Example
+
+# The server cannot know how wide the window is, so the browser picks one of two diagrams.
+_STYLE = """<style>
+@media (max-width: 899px) { div:has(> .st-key-step-whole) { display: none; } }
+@media (min-width: 900px) { div:has(> .st-key-step-close-up) { display: none; } }
+[class*="st-key-step_jump"] { min-width: min(22rem, 100%); }
+</style>"""
+
+
+def show() -> None:
+    st.set_page_config(page_title="Step through · RNN Lab")
+    st.html(_STYLE)
+    with st.container():  # one place, so that what follows keeps its own
+        example.read_url()
+        st.markdown(
+            "**Backpropagation through time, by hand.** One cell with two units runs for three "
+            "time steps. Follow the numbers forward to the loss, and then the gradients back."
+        )
+    controls = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    with controls:
+        _switch("Cell", "step_cell", CELLS)
+    diagram, explanation = st.container(gap=None), st.container(border=True, key="step-equation")
+    st.markdown(
+        "**Change the numbers.** Double-click one, or press Enter on it. Try small recurrent "
+        "weights with a target at the last step only, and see how much gradient reaches step 1."
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        _switch("Which steps have a target", "step_loss", LOSSES)
+        st.button("Reset numbers", icon=":material/restart_alt:", on_click=editing.reset)
+    chosen = editing.edit(example.chosen())
+    walk = example.walk(chosen)
+    with controls:
+        index = moving.choose_equation(walk.equations)
+    with diagram:
+        _draw(walk, index)
+    with explanation:
+        _explain(walk.equations[index], index == len(walk.equations) - 1)
+    with st.expander("The same in Python"):
+        st.code(_as_python(chosen, index), language="python", wrap_lines=True)
+    example.write_url(chosen, index)
+
+
+def _switch(label: str, key: str, options: dict[str, str]) -> None:
+    before = example.walk(example.chosen()).equations
+
+    def keep_place() -> None:
+        equation = before[min(st.session_state.step_at, len(before) - 1)]
+        moving.keep_place(equation, example.walk(example.chosen()).equations)
+
+    st.segmented_control(
+        label,
+        list(options),
+        format_func=options.__getitem__,
+        key=key,
+        required=True,
+        on_change=keep_place,
+        label_visibility="collapsed",
+        persist_state="session",
+    )
+
+
+def _draw(walk: rc.analysis.Walkthrough, index: int) -> None:
+    equation = walk.equations[index]
+    alt = f"The unrolled network. {moving.where(equation)}: {equation.title}"
+    for name, close_up in (("whole", False), ("close-up", True)):
+        figure = rc.plots.walkthrough(walk, index, close_up=close_up)
+        with st.container(key=f"step-{name}"):
+            live.chart(f"step-{name}-chart", figure, None, alt, index)
+
+
+def _explain(equation: rc.analysis.Equation, is_last: bool) -> None:
+    numbers, words = st.columns([3, 2], gap="medium")
+    numbers.html(equation.to_html())
+    with words, st.container(gap="xsmall"):
+        color = "orange" if equation.backward else "blue"
+        st.markdown(f":{color}-badge[{moving.where(equation)}] **{equation.title}**")
+        st.markdown(equation.meaning)
+        for file, group in groupby(equation.source, lambda line: line.file):
+            lines = list(group)
+            st.code("\n".join(line.text for line in lines), language="python", wrap_lines=True)
+            numbered = ", ".join(str(line.number) for line in lines)
+            st.caption(f"`{file}`, line{'s' * (len(lines) > 1)} {numbered}")
+        if is_last:
+            st.success(
+                "That was all of it. An optimiser now moves each weight a little against its "
+                "gradient, and the next batch starts again from the top.",
+                icon=":material/flag:",
+            )
+
+
+def _as_python(chosen: Example, index: int) -> str:
+    changed = {name: chosen.numbers[name].tolist() for name, _ in chosen.changes}
+    if chosen.loss == "last":
+        changed["targets"] = example.walk(chosen).targets.tolist()
+    data = {name: changed.pop(name) for name in ("inputs", "targets") if name in changed}
+    options = data | ({"weights": changed} if changed else {})
+    arguments = "".join(f", {name}={value}" for name, value in options.items())
+    return (
+        "from math import nan\n" * (chosen.loss == "last")
+        + "import rnncore as rc\n\n"
+        + f'walk = rc.analysis.walkthrough("{chosen.cell}"{arguments})\n'
+        + f"rc.plots.walkthrough(walk, {index}).show()\n"
+        + f"walk.equations[{index}]  # a notebook shows it with its numbers"
+    )

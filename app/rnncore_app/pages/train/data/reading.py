@@ -1,0 +1,169 @@
+"""What was understood of a file, and the means to correct it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.data._tables._options import OptionHelp
+from rnncore.data._uses import READING_OPTIONS, TASK_OPTIONS
+from rnncore_app.lab import FILE, Lab
+from rnncore_app.pages.train.choices import switch_source
+from rnncore_app.text import as_label, problem
+from rnncore_app.turns import READING
+from rnncore_app.upload import Upload
+
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 30
+_MOST_BUTTONS = 12
+
+_IN_THE_SIDEBAR = ("target", "horizon", "inputs")
+_EXAMPLES = {
+    "**Forecast** a column: a row for each time step.": "Month,Sales\n2024-01,266\n2024-02,146",
+    "**Classify** sequences: a row for each step, or for each sequence or text.": (
+        "id,value,label\n1,0.3,walk\n1,0.8,walk\n2,0.1,run"
+    ),
+    "Model a **text**, in any language.": "Es war einmal ein König,\nder hatte drei Töchter ...",
+}
+
+
+def uploaded_task(lab: Lab) -> rc.data.Task | None:
+    """The task that the visitor's file makes, or None after saying what is needed first."""
+    upload = lab.upload
+    if upload is None:
+        st.subheader("Your own data", anchor=False)
+        st.info("Upload a CSV, a workbook or a text in the sidebar, or paste it there.")
+        for column, (use, example) in zip(st.columns(3), _EXAMPLES.items(), strict=True):
+            column.code(example, language=None)
+            column.markdown(use)
+        return None
+    if upload.doubt:
+        ask(upload.doubt, partial(_answer, lab, upload))
+        describe(lab, None)
+        return None
+    result = upload.task(st.session_state.get("target"), st.session_state.horizon)
+    if isinstance(result, rc.data.Task):
+        return result
+    if isinstance(result, rc.AmbiguousData):
+        ask(result, partial(_override, lab, upload))
+    else:
+        headline = "cannot be used" if result is not upload.read() else "could not be read"
+        problem(f"That file {headline}.", result)
+        st.caption("Choose another use for it in the sidebar, or correct a guess below.")
+    describe(lab, None)
+    return None
+
+
+def ask(doubt: rc.AmbiguousData, answer: Callable[..., None]) -> None:
+    st.subheader("One question about your file", anchor=False)
+    st.text(doubt.question)
+    row = st.container(horizontal=True)
+    for words, value in list(doubt.choices.items())[:_MOST_BUTTONS]:
+        row.button(as_label(words), on_click=answer, kwargs={doubt.option: value})
+    if len(doubt.choices) > _MOST_BUTTONS:
+        key = f"answer {doubt.option}"
+        st.selectbox(
+            "Or another",
+            list(doubt.choices)[_MOST_BUTTONS:],
+            None,
+            key=key,
+            on_change=lambda: answer(**{doubt.option: doubt.choices[st.session_state[key]]}),
+        )
+
+
+def describe(lab: Lab, task: rc.data.Task | None) -> None:
+    upload = lab.upload if st.session_state.task == FILE else None
+    data = upload.read() if upload else getattr(task, "table", None)
+    notes = data.notes if isinstance(data, rc.data.Table) else []
+    notes = list(dict.fromkeys([*notes, *(task.notes if task else ())]))
+    if not (notes or upload):
+        return
+    title = "How the data was read" + f" ({len(notes)} note{'s' * (len(notes) > 1)})" * bool(notes)
+    with st.expander(title, expanded=task is None, key="reading" if task else None):
+        if notes:
+            st.text("\n".join(f"• {note}" for note in notes))
+        if isinstance(data, rc.data.Table):
+            st.dataframe(_preview(data), height=220, hide_index=True)
+        elif isinstance(data, str):
+            st.code(data[:2000], language=None, height=220)
+        if upload:
+            _corrections(lab, upload, task)
+
+
+def _preview(table: rc.data.Table) -> dict[str, Any]:
+    columns = dict(zip(table.columns, table.values.T, strict=True)) | table.text
+    ordered = [name for name in table.names if name in columns][:_PREVIEW_COLUMNS]
+    dates = {} if table.times is None else {"(time)": table.times[:_PREVIEW_ROWS]}
+    return dates | {name: columns[name][:_PREVIEW_ROWS] for name in ordered}
+
+
+def _corrections(lab: Lab, upload: Upload, task: rc.data.Task | None) -> None:
+    data = upload.read()
+    options = TASK_OPTIONS[upload.use] | READING_OPTIONS[upload.use]
+    if upload.use == "forecast":
+        options = {k: v for k, v in options.items() if k not in _IN_THE_SIDEBAR}
+    guesses = {name: getattr(task, name, None) for name in ("season", "context", "length")}
+    guesses |= getattr(data, "understood", {}) | getattr(task, "understood", {})
+    names = getattr(data, "names", [])
+    offered = dict.fromkeys(
+        ("label", "id", "order_by", "inputs", "split", "group", "numeric", "text"), names
+    )
+    offered |= getattr(data, "choices", {})
+
+    st.markdown("**Correct a guess.** An empty field is guessed, as shown in grey.")
+    form = f"correct {id(upload)} {upload.use} {upload.options!r}"
+    with st.form(form, border=False):
+        with st.container(horizontal=True):
+            for name, option in options.items():
+                choices = offered.get(name) or list(option.choices)
+                _field(
+                    option, f"{form} {name}", upload.options.get(name), guesses.get(name), choices
+                )
+        st.form_submit_button(
+            "Read it again",
+            on_click=lambda: _override(
+                lab, upload, **{name: st.session_state[f"{form} {name}"] for name in options}
+            ),
+        )
+
+
+def _field(option: OptionHelp, key: str, given: Any, guess: Any, choices: list[Any]) -> None:
+    common: dict[str, Any] = {"key": key, "help": option.help, "width": 190}
+    common["placeholder"] = "" if guess in (None, []) else _in_words(option, guess)[:40]
+    if option.kind == "count":
+        st.number_input(option.label, 0, 10**6, given, **common)
+    elif option.kind == "texts":
+        choices = list(dict.fromkeys([*choices, *(given or ())]))
+        st.multiselect(option.label, choices, given, accept_new_options=True, **common)
+    else:
+        choices = {"bool": [True, False], "column": [*choices, False]}.get(option.kind, choices)
+        choices = list(dict.fromkeys(choices if given is None else [*choices, given]))
+        st.selectbox(
+            option.label,
+            choices,
+            None if given is None else choices.index(given),
+            partial(_in_words, option),
+            accept_new_options=option.kind == "text",
+            **common,
+        )
+
+
+def _in_words(option: OptionHelp, value: Any) -> str:
+    if isinstance(value, bool):
+        return "(none)" if option.kind == "column" else "yes" if value else "no"
+    return ", ".join(value) if isinstance(value, list) else {"\t": "tab"}.get(value, str(value))
+
+
+def _answer(lab: Lab, upload: Upload, **options: Any) -> None:
+    with READING.turn(quietly=True):
+        upload.answer(**options)
+    switch_source(lab, FILE)
+
+
+def _override(lab: Lab, upload: Upload, **options: Any) -> None:
+    upload.override(**options)
+    if upload.doubt:  # a correction may settle it
+        with READING.turn(quietly=True):
+            upload.answer()
+    switch_source(lab, FILE)
