@@ -10,12 +10,14 @@ _CUBE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">
 <path d="M21 7 12 12V22L21 17Z" fill="#E69F00"/></svg>"""
 
 _STYLE = f"<style>{Path(__file__).with_name('look.css').read_text('utf-8')}</style>"
+_HISTORY = f"<script>{Path(__file__).with_name('history.js').read_text('utf-8')}</script>"
 _STILL = "<style>.stStatusWidget { display: none; }</style>"
 
 
 def apply() -> None:
     st.set_page_config(page_icon=_CUBE, layout="wide")
     st.html(_STYLE)
+    st.container(key="history").html(_HISTORY, unsafe_allow_javascript=True)
 
 
 def hold_still() -> None:
