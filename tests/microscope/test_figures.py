@@ -136,3 +136,30 @@ def test_cells_stand_side_by_side_with_their_stages(flipflop):
     ]
     shown = [trace.name for trace in figure.data if trace.showlegend]
     assert shown == ["before training", "during", "after", "before training, c"]
+
+
+def test_a_marker_means_one_kind_of_fixed_point_in_every_figure(elman):
+    meanings = {}
+    for units in (1, 2, 3):
+        layer = elman(2 * np.eye(units), np.eye(units))
+        points = analysis.fixed_points(layer)
+        for trace in plots.state_space(analysis.state_space(layer), points).data:
+            if (label := (trace.name or "").rpartition(" (")[0]) in points.labels:
+                meanings.setdefault(trace.marker.symbol, set()).add(label)
+    assert [len(labels) for labels in meanings.values()] == [1, 1, 1, 1]
+
+
+def test_many_inputs_are_labelled_sparsely_and_each_label_is_beside_its_own_strip():
+    run = rc.Run("vowels", hidden_size=2, backend="numpy", seed=0)
+    figure = plots.poke(analysis.poke(run))
+    levels = {trace.name: round(np.mean(trace.y)) for trace in figure.data[:12]}
+    ticks = dict(zip(figure.layout.yaxis.ticktext, figure.layout.yaxis.tickvals, strict=True))
+    assert len(ticks) == 4 and ticks.items() <= levels.items()
+
+
+def test_the_middle_of_a_gradient_history_can_be_any_snapshot():
+    run = rc.train("sine", hidden_size=2, steps=6, backend="numpy", seed=0)
+    history = analysis.gradient_history(run, during=5)
+    assert [flow.step for flow in history] == [0, 5, 6]
+    alone = analysis.gradient_flow(Specimen(run, step=5))
+    np.testing.assert_array_equal(history[1].norms["h"], alone.norms["h"])

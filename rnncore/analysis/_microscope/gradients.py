@@ -112,18 +112,24 @@ def gradient_history(
     first: int = 0,
     layer: int = -1,
     direction: str = "forward",
+    during: int | None = None,
 ) -> list[GradientFlow]:
     """`gradient_flow` before, during and after training.
 
-    "During" is the first snapshot at which the validation loss had made half of its fall.
+    The middle one is from the snapshot nearest to step `during`. By default it is the first at
+    which the validation loss had made half of its fall.
     """
     if not isinstance(run, Run):
         raise TypeError(f"Only a run has a history of training, not a {type(run).__name__}.")
     snapshots = [snapshot for snapshot in run.snapshots if snapshot.step <= run.kept_step]
     before, after = snapshots[0], snapshots[-1]
-    halfway = (before.loss + after.loss) / 2
-    during = next((s for s in snapshots[1:-1] if s.loss <= halfway), snapshots[len(snapshots) // 2])
-    steps = sorted({before.step, during.step, after.step})
+    if during is None:
+        halfway = (before.loss + after.loss) / 2
+        fallen = (snapshot for snapshot in snapshots[1:-1] if snapshot.loss <= halfway)
+        middle = next(fallen, snapshots[len(snapshots) // 2])
+    else:
+        middle = min(run.snapshots, key=lambda snapshot: abs(snapshot.step - during))
+    steps = dict.fromkeys([before.step, middle.step, after.step])
     specimens = (
         Specimen(run, first=first, step=step, layer=layer, direction=direction) for step in steps
     )

@@ -21,7 +21,7 @@ def eigenvalues(points: FixedPoints, point: int = 0) -> go.Figure:
     group, k = (points, point) if point < len(points) else (points.slow, point - len(points))
     values, modes = group.eigenvalues[k], group.unstable_modes[k]
     traces = [
-        _dots(f"grows ({modes})", values[:modes], color=VERMILION, size=10, symbol="diamond"),
+        _dots(f"grows ({modes})", values[:modes], color=VERMILION, size=11, symbol="star"),
         _dots(f"does not grow ({len(values) - modes})", values[modes:], color=BLUE, size=7),
     ]
     reading = (

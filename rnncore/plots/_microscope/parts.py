@@ -1,5 +1,6 @@
 """Pieces that the microscope's figures share."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ Trace: TypeAlias = dict[str, Any]
 PALE = "#F4F4F4"  # the zero of a heat map, on a light page and a dark one
 _MOST_SYMBOL_TICKS = 100
 _MOST_INPUTS = 12
+_MOST_INPUT_LABELS = 4  # more would overlap, in a panel of some 50 pixels
 _CENTRED = {"xanchor": "center", "align": "center"}
 
 
@@ -96,7 +98,9 @@ def input_panel(specimen: Specimen, x: Array, yaxis: str) -> tuple[list[Trace], 
         | {"showlegend": False, "customdata": values, "hovertemplate": "%{customdata:.3g}"}
         for k, (name, values) in enumerate(zip(names, shown, strict=True))
     ]
-    ticks = {"tickvals": -np.arange(len(names)), "ticktext": names, "showgrid": False}
+    every = math.ceil(len(names) / _MOST_INPUT_LABELS)
+    places = -np.arange(0, len(names), every)
+    ticks = {"tickvals": places, "ticktext": names[::every], "showgrid": False}
     for trace in traces:
         trace["line"]["shape"] = "hvh"  # a value lasts for its step, like a heat map's cell
     return traces, ticks | {"range": [0.5 - len(names), 0.5], "title": {}, "tickfont": {"size": 10}}

@@ -8,9 +8,10 @@ from ...devices import Array
 from .._style import BLUE, GREEN, INK, ORANGE, PINK, SKY, VERMILION
 from .parts import Trace, scatter, strokes
 
-# Shape as well as colour tells the kinds apart.
+# Shape as well as colour tells the kinds apart, and each means the same in every figure.
 _STABLE, _MARGINAL, _SLOW = (BLUE, "circle"), (SKY, "square-open"), (GREEN, "circle")
-_UNSTABLE = ((ORANGE, "diamond"), (VERMILION, "square"), (PINK, "cross"))
+_REPELLER = INK, "diamond-open"
+_SADDLES = ((ORANGE, "diamond"), (VERMILION, "square"), (PINK, "cross"))  # by unstable modes
 
 
 def point_traces(space: StateSpace, points: FixedPoints, slow: bool) -> list[Trace]:
@@ -26,6 +27,7 @@ def point_traces(space: StateSpace, points: FixedPoints, slow: bool) -> list[Tra
         name: str, states: Array, look: tuple[str, str], size: float, text: list[str]
     ) -> Trace:
         marker = {"color": look[0], "symbol": look[1], "size": size * scale}
+        marker |= {"line": {"width": 2}} if look[1].endswith("open") else {}
         shown = {"name": f"{name} ({len(states)})", "showlegend": True, "hoverinfo": "text"}
         return scatter(space(states), "markers", marker=marker, text=text, **shown)
 
@@ -36,8 +38,9 @@ def point_traces(space: StateSpace, points: FixedPoints, slow: bool) -> list[Tra
     labels, kinds = np.array(points.labels), points.kinds
     for label in dict.fromkeys(points.labels):
         members = np.flatnonzero(labels == label)
-        unstable = _UNSTABLE[np.clip(points.unstable_modes[members[0]], 1, 3) - 1]
-        look = {"stable": _STABLE, "marginal": _MARGINAL}.get(kinds[members[0]], unstable)
+        saddle = _SADDLES[np.clip(points.unstable_modes[members[0]], 1, 3) - 1]
+        looks = {"stable": _STABLE, "marginal": _MARGINAL, "repeller": _REPELLER, "saddle": saddle}
+        look = looks[kinds[members[0]]]
         text = [
             f"point {k}: {label}<br>largest |λ| {abs(points.eigenvalues[k, 0]):.4g}"
             for k in members
