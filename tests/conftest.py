@@ -79,6 +79,14 @@ def keeping_the_main_module():
     sys.modules["__main__"] = main
 
 
+@pytest.fixture(autouse=True, scope="session")
+def keeping_off_the_users_shelf(tmp_path_factory):
+    """Servers that tests start inherit this, also those of a module's fixture."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RNNCORE_SHELF", str(tmp_path_factory.mktemp("shelf")))
+        yield
+
+
 @pytest.fixture
 def backend(request):
     """The name of each back end in turn."""

@@ -11,6 +11,9 @@ from contextlib import nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
 import rnncore as rc
 from rnncore.backends._threads import limit_threads
 from rnncore_app.queue.cores import CORES
@@ -18,7 +21,6 @@ from rnncore_app.queue.line import LINE, Full
 from rnncore_app.queue.replay import SharedReplay
 from rnncore_app.queue.stretch import Stretch, watching_time
 from rnncore_app.queue.worker import can_travel
-from rnncore_app.serving.visitor import current_visitor
 
 T = TypeVar("T")
 
@@ -42,6 +44,7 @@ class Job:
         self.owner: Hashable = None
         self._steps: tuple[int, int] = (0, 0)  # from and to, as last asked for
         self._results: dict[Hashable, tuple[object, Any]] = {}
+        self.checkpoint: Callable[[bool], None] = lambda stopped: None
         self._make_locks()
 
     @property
@@ -73,7 +76,8 @@ class Job:
 
     def start(self, steps: int | None = None) -> None:
         """Join the queue. If that is refused, `failure` says why and the run is as it was."""
-        run, visitor = self.run, current_visitor()
+        run, on_a_page = self.run, get_script_run_ctx(suppress_warning=True)
+        visitor = st.session_state.get("visitor") if on_a_page else None
         with self._switch:
             if self.running or run.status == "diverged" or (run.status == "finished" and not steps):
                 return
@@ -97,6 +101,7 @@ class Job:
         with self._switch:
             self._pause.set()
             if LINE.withdraw(self):
+                self.checkpoint(True)
                 self._stopped.set()
         self.wait(patience)
 
@@ -120,6 +125,7 @@ class Job:
                 self._train_a_stretch()
                 if run.step >= self._steps[1] or run.status in ("finished", "diverged"):
                     break
+                self.checkpoint(False)
                 if not self.full_speed:  # it rests in its seat, and the core goes to another
                     due += watching_time(run.step, run.settings.steps, since=before)
                     # Time lost, as to compiling, is not made up: that would rush the best part.
@@ -131,6 +137,7 @@ class Job:
         except Exception as error:  # there is no caller on this thread; the page reports it
             logging.getLogger(__name__).exception("Training failed")
             self.failure = f"{type(error).__name__}: {error}"
+        self.checkpoint(True)
         LINE.leave_seat(self)
         self._stopped.set()
 

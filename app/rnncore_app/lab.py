@@ -15,9 +15,9 @@ import rnncore as rc
 from rnncore_app import limits
 from rnncore_app.job import Job
 from rnncore_app.queue.line import Full
-from rnncore_app.serving import recognise
 from rnncore_app.turns import READING
 from rnncore_app.upload import Upload
+from rnncore_app.visitors import current_visitor
 
 T = TypeVar("T")
 
@@ -104,7 +104,7 @@ class Lab:
         return {label: upload for label, upload in self.uploads.items() if label in used}
 
     def _require_room_for(self, content: bytes) -> None:
-        recognise().require_room()
+        current_visitor().require_room()
         sizes = [len(content), *(len(old.content) for old in self._uploads_in_use().values())]
         if len(sizes) > limits.UPLOADS_EACH or sum(sizes) > limits.UPLOAD_BYTES_EACH:
             raise Full(
@@ -115,7 +115,5 @@ class Lab:
 
 
 def current_lab() -> Lab:
-    visitor = recognise()
-    with visitor.lock:
-        lab = st.session_state.lab = visitor.lab = visitor.lab or Lab()
+    lab = st.session_state.lab = current_visitor().group("lab", Lab)
     return lab

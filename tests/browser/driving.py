@@ -48,7 +48,8 @@ def server_process(python=sys.executable, **environment):
         port = probe.getsockname()[1]
     command = [python, "-m", "rnncore", "app", "--port", str(port), "--no-browser"]
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"TMPDIR": folder} | environment  # a killed server leaves files
+        # Never the user's own shelf, and one for each browser so that tests can share a server.
+        environment = os.environ | {"RNNCORE_SHELF": folder, "RNNCORE_CLASS": "1"} | environment
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
         try:
             _wait_for(f"http://localhost:{port}/_stcore/health")

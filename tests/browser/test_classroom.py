@@ -8,7 +8,7 @@ from driving import chromium, frames_drawn, press_play, server_process, skip_wit
 from light_client import Tab
 
 import rnncore as rc
-from rnncore_app.serving.identity import COOKIE
+from rnncore_app.visitors.identity import COOKIE
 
 pytestmark = pytest.mark.slow
 

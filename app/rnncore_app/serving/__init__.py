@@ -1,24 +1,23 @@
-"""One server for many visitors: who they are, what they hold, and what happens when they go."""
+"""What happens around every page."""
 
 import logging
-import time
 
 import streamlit as st
 from streamlit import config
 from streamlit.errors import FragmentHandledException
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from . import caretaker, identity, upload_boxes
-from .room import ROOM
-from .visitor import Visitor
+from rnncore_app.visitors import current_visitor, identity
 
-__all__ = ["recognise", "visit"]
+from . import caretaker, upload_boxes
+
+__all__ = ["visit"]
 
 
 def visit(page: st.Page) -> None:
     """Run a page for whoever is asking, and never show them a traceback."""
     try:
-        recognise()
+        caretaker.start()
+        current_visitor()
         identity.keep_in_browser()
         upload_boxes.drop_files_without_a_box()
         st.session_state.page_runs = st.session_state.get("page_runs", 0) + 1
@@ -34,13 +33,3 @@ def visit(page: st.Page) -> None:
             "your last change or reload the page. The details are in the server's log.",
             icon=":material/error:",
         )
-
-
-def recognise() -> Visitor:
-    """This tab's visitor, with everything as they left it."""
-    context = get_script_run_ctx()
-    assert context, "only a page has a visitor"
-    caretaker.start()
-    visitor = st.session_state.visitor = ROOM.enter(identity.key(), time.monotonic())
-    visitor.arrive(context.session_id)
-    return visitor

@@ -1,5 +1,6 @@
 """The thread that tidies the room while a real server runs."""
 
+import atexit
 import ctypes
 import gc
 import logging
@@ -8,13 +9,11 @@ import threading
 import time
 from typing import Any
 
-import streamlit as st
 from streamlit import runtime
 from threadpoolctl import threadpool_limits
 
 from rnncore_app.queue.cores import CORES
-
-from .room import ROOM
+from rnncore_app.visitors import ROOM
 
 _EVERY_SECONDS = 5
 _on_duty = threading.Lock()
@@ -26,6 +25,7 @@ def start() -> None:
         CORES.may_use_processes = True
         threadpool_limits(1, user_api="blas")  # its idle threads spin, on cores that runs need
         _set_libraries_aside()
+        atexit.register(ROOM.save_everything)
         threading.Thread(target=_keep_tidy, args=(server,), daemon=True).start()
 
 
@@ -39,7 +39,6 @@ def _set_libraries_aside() -> None:
 
 
 def _keep_tidy(server: Any) -> None:
-    is_private = st.get_option("server.address") in ("localhost", "127.0.0.1", "::1")
     # Streamlit drops a download once any two pages have run, which in a busy room is before the
     # browser has fetched it. So that sweep is taken over, and done at this slower pace.
     downloads = server.media_file_mgr
@@ -48,9 +47,7 @@ def _keep_tidy(server: Any) -> None:
         time.sleep(_EVERY_SECONDS)
         try:
             sweep()
-            # Someone alone on their own computer may close the tab and let a long run finish.
-            is_alone = is_private and len(ROOM) == 1
-            ended = ROOM.tidy(time.monotonic(), server.is_active_session, stop=not is_alone)
+            ended = ROOM.tidy(time.monotonic(), server.is_active_session)
             if ended:
                 server.stopped.get_loop().call_soon_threadsafe(_close, server, ended)
         except Exception:

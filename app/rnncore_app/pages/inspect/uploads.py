@@ -14,10 +14,10 @@ from rnncore.formats._archive import kind_of
 from rnncore_app import limits
 from rnncore_app.lab import current_lab
 from rnncore_app.queue.line import Full
-from rnncore_app.serving import recognise
 from rnncore_app.text import problem
 from rnncore_app.turns import READING
 from rnncore_app.upload import open_run
+from rnncore_app.visitors import current_visitor
 
 from . import runs
 from .scope import forget_results
@@ -208,7 +208,7 @@ def _box(name: str) -> str:
 
 def _has_room(size: int, staying: list[Upload]) -> bool:
     try:
-        recognise().require_room()
+        current_visitor().require_room()
         if size + sum(len(upload.content) for upload in staying) > limits.UPLOAD_BYTES_EACH:
             raise Full(
                 f"You can keep {limits.UPLOAD_BYTES_EACH // limits.MB} MB of files here. "

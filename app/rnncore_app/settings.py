@@ -1,0 +1,58 @@
+"""The settings that pages offer and links carry: their limits, and their names on the page."""
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.data._forecast import MAX_HORIZON
+from rnncore.data._synthetic import MAX_LENGTH
+from rnncore.training._settings import RULES as SETTING_RULES
+from rnncore.training._settings import Rule
+
+FILE = "file"  # the `task` that asks for an upload
+
+RULES = {
+    "task": Rule(str, "What the network must learn.", (*rc.data.TASKS, FILE)),
+    "length": Rule(int, "Steps in a sequence. Longer ones ask more of memory.", (), 5, MAX_LENGTH),
+    "horizon": Rule(int, "How many rows ahead to predict.", (), 1, MAX_HORIZON),
+    **SETTING_RULES,
+    "view": Rule(str, "How many dimensions of the hidden state to show.", ("3d", "2d")),
+    "color": Rule(str, "What a dot's colour tells.", ("target", "input", "time")),
+    "full_speed": Rule(bool, "Off, training is slowed to about 10 seconds so that you can watch."),
+}
+VIEW_DEFAULTS = {"view": "3d", "color": "target", "full_speed": False}
+
+CELLS = {"rnn": "RNN", "relu": "ReLU", "gru": "GRU", "lstm": "LSTM"}
+NETWORK_LABELS = {
+    "num_layers": "Layers",
+    "bidirectional": "Read in both directions",
+    "dropout": "Dropout",
+    "init": "Starting weights",
+    "gain": "Gain",
+    "forget_bias": "Forget-gate bias",
+    "dtype": "Precision",
+    "backend": "Back end",
+}
+TRAINING_LABELS = {
+    "length": "Sequence length",
+    "steps": "Training steps",
+    "batch_size": "Batch size",
+    "optimizer": "Optimiser",
+    "momentum": "Momentum",
+    "weight_decay": "Weight decay",
+    "schedule": "Learning-rate schedule",
+    "clip": "Gradient clipping",
+    "truncate": "Truncate backpropagation",
+    "patience": "Stop early",
+    "keep_best": "Keep the best snapshot",
+    "seed": "Seed",
+}
+LABELS = {
+    "cell": "Cell",
+    "hidden_size": "Hidden units",
+    "lr": "Learning rate",
+    "horizon": "Horizon",
+    **NETWORK_LABELS,
+    **TRAINING_LABELS,
+}
+
+built_in_task = st.cache_resource(max_entries=64, show_spinner=False)(rc.data.get_task)

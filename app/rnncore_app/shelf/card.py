@@ -1,0 +1,63 @@
+"""What is known of a run without opening its file."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import rnncore as rc
+from rnncore_app.settings import CELLS
+from rnncore_app.text import score, score_name
+
+from .files import write_private
+
+
+@dataclass(frozen=True)
+class Card:
+    number: int = 0
+    origin: str = "File"  # the page that made the run
+    tag: str = ""  # by which that page finds it again
+    given_name: str = ""
+
+    # The rest is a summary of the file with this stamp, and is made again if the file changes.
+    stamp: str = ""
+    task: str = ""
+    network: str = ""
+    seed: int = 0
+    score: str = ""
+    step: int = 0
+    status: str = "untrained"
+
+    @property
+    def summary(self) -> str:
+        outcome = self.status if self.status in ("untrained", "diverged") else self.score
+        return f"{self.task} · {self.network} · seed {self.seed} · {outcome}"
+
+    def describing(self, run: rc.Run) -> Self:
+        """The score is on validation data, so that choosing among runs leaves the test unseen."""
+        settings = run.settings
+        kept = next(s for s in reversed(run.snapshots) if s.step <= run.kept_step)
+        name, value = next(iter(kept.scores.items()))
+        cell = "two-way " * settings.bidirectional + CELLS.get(settings.cell, settings.cell)
+        layers = f"{settings.num_layers} × " * (settings.num_layers > 1)
+        return replace(
+            self,
+            task=run.task.title,
+            network=f"{cell} {layers}{settings.hidden_size}",
+            seed=settings.seed,
+            score=f"{score_name(name)} {score(name, value)}",
+            step=run.step,
+            status=run.status,
+        )
+
+    def write(self, path: Path) -> None:
+        write_private(path, json.dumps(asdict(self), indent=1).encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """A blank card if it is missing or damaged, since the run is whole without it."""
+        try:
+            stored = json.loads(path.read_bytes())
+            return cls(**{name: type(blank)(stored[name]) for name, blank in asdict(cls()).items()})
+        except (OSError, ValueError, TypeError, KeyError, OverflowError):
+            return cls()

@@ -1,0 +1,57 @@
+"""Who is asking: the computer's owner, or a student known by a random secret in a cookie.
+
+The secret is in no URL, log or file name.
+"""
+
+import hashlib
+import os
+import re
+import secrets
+from urllib.parse import urlsplit
+
+import streamlit as st
+
+from . import storage
+
+COOKIE = "rnn_lab_visitor"
+
+_THIS_COMPUTER = ("localhost", "127.0.0.1", "::1")
+_SET_BY_PROXIES = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+_KEEP = """<script>try {{
+  document.cookie = "{name}={secret}; Path=/; Max-Age={seconds}; SameSite=Strict"
+    + (location.protocol == "https:" ? "; Secure" : "");
+}} catch {{}}</script>"""
+
+
+def key() -> str:
+    """The same for every tab of one browser. With cookies blocked, it lasts for one page load."""
+    if _is_the_owner():
+        return storage.OWNER
+    if "secret" not in st.session_state:
+        sent = _cookie()
+        is_valid = isinstance(sent, str) and re.fullmatch("[0-9a-f]{64}", sent)
+        st.session_state.secret = sent if is_valid else secrets.token_hex(32)
+    return hashlib.sha256(st.session_state.secret.encode()).hexdigest()
+
+
+def keep_in_browser() -> None:
+    if secret := st.session_state.get("secret"):
+        # It outlasts the shelf that it opens, which is kept from the visitor's last moment here.
+        seconds = 2 * storage.keep_days() * storage.DAY
+        script = _KEEP.format(name=COOKIE, secret=secret, seconds=seconds)
+        st.container(key="identity").html(script, unsafe_allow_javascript=True)
+
+
+def _is_the_owner() -> bool:
+    """A server on localhost may serve a class through a proxy, as the headers then show."""
+    headers = st.context.headers
+    return (
+        not os.environ.get("RNNCORE_CLASS")
+        and st.get_option("server.address") in _THIS_COMPUTER
+        and urlsplit(headers.get("Origin", "")).hostname in _THIS_COMPUTER
+        and not any(name in headers for name in _SET_BY_PROXIES)
+    )
+
+
+def _cookie() -> object:
+    return st.context.cookies.get(COOKIE)

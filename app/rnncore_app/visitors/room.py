@@ -1,0 +1,116 @@
+"""Every visitor, and what becomes of those who have gone: stopped, unloaded, and forgotten."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from rnncore_app import limits
+from rnncore_app.queue.packing import weigh
+
+from . import storage
+from .visitor import Visitor
+
+# How long after a visitor's last tab has gone.
+STOP_AFTER = 30.0
+UNLOAD_AFTER = 60.0  # their runs and uploads are then only on disk
+FORGET_AFTER = 12 * 3600  # where they were on each page
+
+_UNUSED_SECONDS = 600  # after which a run is unloaded though its visitor is here
+_UNUSED_SECONDS_IF_TIGHT = 10
+_EXPIRE_EVERY_SECONDS = 3600
+
+
+class Room:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._visitors: dict[str, Visitor] = {}
+        self._expired = -math.inf
+
+    def __len__(self) -> int:
+        return len(self._visitors)
+
+    def enter(self, key: str, now: float) -> Visitor:
+        with self._lock:
+            if key not in self._visitors:
+                self._visitors[key] = Visitor(key)
+            self._visitors[key].last_seen = now
+            return self._visitors[key]
+
+    def tidy(self, now: float, is_connected: Callable[[str], bool]) -> list[str]:
+        """Returns the sessions to close, since they still refer to what has been unloaded."""
+        everyone = self._everyone()
+        present = {v for v in everyone if any(map(is_connected, v.sessions.copy()))}
+        for visitor in present:
+            visitor.seen(now)
+        everyone.sort(key=lambda visitor: visitor.last_seen)
+        shared: set[int] = set()
+        weights = {visitor: _weigh(visitor, shared) for visitor in everyone}
+        ended: list[str] = []
+        for visitor in everyone:
+            absent, is_tight = now - visitor.last_seen, sum(weights.values()) > limits.MEMORY
+            # The owner may close the tab and let a long run finish.
+            if absent >= STOP_AFTER and not visitor.is_owner:
+                visitor.interrupt()
+            if absent >= UNLOAD_AFTER or (is_tight and absent > 0):
+                _unload(visitor, used_before=math.inf)
+                ended += self._dismiss(visitor, now)
+                weights[visitor] = weigh(visitor.groups)
+            else:
+                _unload(visitor, now - (_UNUSED_SECONDS_IF_TIGHT if is_tight else _UNUSED_SECONDS))
+        self._share_out_memory(weights, now)
+        if now - self._expired >= _EXPIRE_EVERY_SECONDS:
+            self._expired = now
+            storage.delete_expired(time.time(), {visitor.key for visitor in present})
+        return ended
+
+    def save_everything(self) -> None:
+        """Before the server stops. A run is saved when it pauses."""
+        entries = [entry for visitor in self._everyone() for entry in visitor.shelf.in_memory()]
+        jobs = [job for entry in entries if (job := entry.loaded)]
+        for job in jobs:
+            job.pause(patience=0)
+        deadline = time.monotonic() + 10
+        for job in jobs:
+            job.wait(max(deadline - time.monotonic(), 0))
+
+    def _everyone(self) -> list[Visitor]:
+        with self._lock:
+            return list(self._visitors.values())
+
+    def _dismiss(self, visitor: Visitor, now: float) -> set[str]:
+        with visitor.lock, self._lock:
+            absent = now - visitor.last_seen
+            if absent <= 0:  # they have just come back
+                return set()
+            is_needed = any(
+                entry.running or entry.save_error for entry in visitor.shelf.in_memory()
+            )
+            if absent >= FORGET_AFTER and not (is_needed or visitor.is_owner):
+                del self._visitors[visitor.key]
+            sessions, visitor.sessions = visitor.sessions, set()
+            return sessions
+
+    def _share_out_memory(self, weights: dict[Visitor, int], now: float) -> None:
+        """Once nothing more can be left on disk. The longest absent come first in `weights`."""
+        for visitor in weights:
+            is_gone = now - visitor.last_seen >= UNLOAD_AFTER
+            if is_gone and sum(weights.values()) > limits.MEMORY:
+                visitor.groups, weights[visitor] = {}, 0
+        is_tight = sum(weights.values()) > limits.MEMORY
+        share = limits.MEMORY / max(sum(bool(visitor.sessions) for visitor in weights), 1)
+        for visitor, weight in weights.items():
+            visitor.holds_too_much = is_tight and weight > share
+
+
+def _weigh(visitor: Visitor, shared: set[int]) -> int:
+    jobs = [entry.loaded for entry in visitor.shelf.in_memory()]
+    return weigh([visitor.groups, jobs], shared)
+
+
+def _unload(visitor: Visitor, used_before: float) -> None:
+    for entry in visitor.shelf.in_memory():
+        if entry.save_error and not entry.running:  # the disk may have room again
+            entry.save()
+        if entry.last_used < used_before:
+            entry.unload()

@@ -1,0 +1,85 @@
+"""One person's things on the server, whichever of their tabs is asking."""
+
+import math
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from rnncore_app.queue.line import Full
+from rnncore_app.shelf import Entry, Shelf
+
+from . import storage
+
+T = TypeVar("T")
+
+_RENEW_EVERY_SECONDS = 600
+
+
+class Visitor:
+    def __init__(self, key: str) -> None:
+        self.key, self.folder = key, storage.folder_of(key)
+        self.lock = threading.RLock()
+        self.shelf = Shelf(self.folder / "runs", storage.shelf_bytes(key))
+        self.groups: dict[str, Any] = {}  # replaced, never changed: other tabs read it
+        self.sessions: set[str] = set()
+        self.last_seen = time.monotonic()
+        self.holds_too_much = False
+        self._renewed = -math.inf
+        self._interrupted: dict[Entry, tuple[int, bool]] = {}  # the last step, and `full_speed`
+
+    @property
+    def is_owner(self) -> bool:
+        """On their own computer, rather than one of a class."""
+        return self.key == storage.OWNER
+
+    def group(self, name: str, make: Callable[[], T]) -> T:
+        """What a page keeps in memory for all of this visitor's tabs, made when first asked for."""
+        with self.lock:
+            if name not in self.groups:
+                self.groups = self.groups | {name: make()}
+            return self.groups[name]
+
+    def require_room(self) -> None:
+        if self.holds_too_much:
+            raise Full(
+                "The server's memory is full, and you hold more than your share. Nothing was "
+                "lost. Delete a large run from the shelf, or remove your files on Inspect, then "
+                "try again in a few seconds."
+            )
+
+    def arrive(self, session: str) -> None:
+        """Take up what stopped when they left. To be called by one of this visitor's own pages."""
+        with self.lock:
+            self.sessions.add(session)
+            self.seen(time.monotonic())
+            interrupted, self._interrupted = self._interrupted, {}
+        for entry, (last_step, full_speed) in interrupted.items():
+            if self.shelf.get(entry.id):
+                job = entry.job
+                job.wait(2)
+                job.full_speed = full_speed
+                job.start(last_step - job.run.step)
+
+    def seen(self, now: float) -> None:
+        self.last_seen = now
+        is_due = not self.is_owner and now - self._renewed >= _RENEW_EVERY_SECONDS
+        if is_due and storage.renew(self.folder):
+            self._renewed = now
+
+    def interrupt(self) -> None:
+        for entry in self.shelf.in_memory()[::-1]:  # the last first, or it would get their seats
+            if (job := entry.loaded) and job.running:
+                self._interrupted = {entry: (job._steps[1], job.full_speed)} | self._interrupted
+                job.pause(patience=0)
+
+    def erase(self) -> None:
+        """A student's runs, uploads and places on the pages. Raises OSError if files remain."""
+        assert not self.is_owner, "the owner's folder may hold the class's, or anything else"
+        with self.lock:
+            for entry in [*self.shelf.entries(), *self.shelf.damaged()]:
+                self.shelf.delete(entry)
+            if self.folder.exists():
+                shutil.rmtree(self.folder)
+            self.groups, self._renewed = {}, -math.inf
