@@ -1,0 +1,11 @@
+"""All heavy work waits in one `queue`, and runs in worker processes.
+
+A page calls `compute` and waits for the result. A `Job` trains a run in the background, by putting
+one short slice after another in the same queue.
+"""
+
+from .job import Job, jobs_of, seconds_between_frames
+from .queue import QUEUE, Full, WorkerDied
+from .waiting import compute
+
+__all__ = ["QUEUE", "Full", "Job", "WorkerDied", "compute", "jobs_of", "seconds_between_frames"]

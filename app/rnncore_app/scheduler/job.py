@@ -1,0 +1,245 @@
+"""A run that trains in the background, and so outlives reruns and reloads."""
+
+import io
+import itertools
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import rnncore as rc
+from rnncore_app import limits
+from rnncore_app.worker.training import Progress, drawn, train, watching_time
+
+from .queue import QUEUE, Call, Full
+from .waiting import compute, current_owner, current_visitor
+
+T = TypeVar("T")
+
+_SLICE_SECONDS = 0.4  # of training, which is about how long a page may wait for a worker
+_SAVE_SECONDS = 3.0
+_TURN_SECONDS = 20.0  # of training, after which a job goes behind its owner's others
+_NOTICED_SECONDS = 2.0  # a shorter wait is not worth showing
+_FRAME_SECONDS = 0.08  # of watching in a slice, for someone alone
+_MOST_WATCHED_SECONDS = 1.4  # in a slice; a crowd whose frames are further apart watches for longer
+
+_log = logging.getLogger(__name__)
+_ids = itertools.count()
+_lock = threading.RLock()
+_running: dict["Job", threading.Event] = {}  # each with the event that pauses it
+
+
+class Job:
+    """`run` is replaced as training goes on, and never changed. So any thread may read or save it.
+
+    `save(job)` is called every few seconds while it trains and when it stops, on the job's thread.
+    """
+
+    def __init__(self, run: rc.Run, save: Callable[["Job"], object] | None = None) -> None:
+        self.id = next(_ids)
+        self.save = save
+        self.full_speed = False  # otherwise it is slowed, to be watched
+        self.watched = False  # a page shows its frames, so each slice should bring one
+        self.failure: str | None = None
+        self.refused = False  # the failure is only that the server was full
+        self.owner: Hashable = None
+        self.last_step = run.settings.steps  # that it was last asked to train to
+        self._progress = Progress(run)
+        self._first_step = 0  # when it was last started
+        self._call: Call | None = None
+        self._thread: threading.Thread | None = None
+        self._results: dict[Hashable, tuple[object, Any]] = {}
+
+    @property
+    def run(self) -> rc.Run:
+        return self._progress.run
+
+    @property
+    def running(self) -> bool:
+        """Training, or waiting for a worker."""
+        return self in _running
+
+    @property
+    def begun(self) -> bool:
+        """Training has started, so there is something to lose."""
+        return self.run.step > 0 or self.running
+
+    @property
+    def place(self) -> int:
+        """Its place in the queue: 1 is next, and 0 is not waiting, or not for long."""
+        call = self._call
+        is_held_up = call and time.monotonic() - call.submitted > _NOTICED_SECONDS
+        return QUEUE.place(call) if call and is_held_up else 0
+
+    @property
+    def starting(self) -> bool:
+        """It has made no step since it was started, and has no place to show."""
+        return self.running and self.run.step == self._first_step and not self.place
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """The baseline's scores on the validation data, to stand beside a frame's."""
+        if self._progress.baselines is None:
+            self.frame()
+        return self._progress.baselines or {}
+
+    def frame(self, step: int | None = None) -> rc.analysis.Frame:
+        """`Replay(run).frame(step)`. It may have to be computed, so ask as for `compute`."""
+        before = self._progress
+        if before.frame and step in (None, before.frame.step):
+            return before.frame
+        if step is not None and before.frame:
+            return self._remembered(drawn, step, partial(drawn, before, step)).frame  # type: ignore[return-value]
+        after = compute(drawn, before)
+        with _lock:
+            if self._progress is before:
+                self._progress = after
+            elif self._progress.baselines is None:  # it has trained on meanwhile
+                self._progress = replace(self._progress, baselines=after.baselines)
+        assert after.frame
+        return after.frame if step is None else self.frame(step)
+
+    def result(self, function: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(function, run, *arguments)`, kept until the run or the arguments change."""
+        return self._remembered(function, arguments, partial(function, self.run, *arguments))
+
+    def start(self, steps: int | None = None) -> None:
+        """Train to the planned end, or for `steps`. If that is refused, `failure` says why."""
+        visitor, owner = current_visitor(), current_owner()
+        with _lock:
+            run = self.run
+            if self.running or run.status == "diverged" or (run.status == "finished" and not steps):
+                return
+            self.owner, self.failure, self.refused = owner, None, False
+            try:
+                if visitor:
+                    visitor.require_room()
+                _require_room_in_queue(owner)
+            except Full as reason:
+                self.failure, self.refused = str(reason), True
+                return
+            self._first_step = run.step
+            self.last_step = run.settings.steps if steps is None else run.step + steps
+            paused = _running[self] = threading.Event()
+            arguments = self.last_step, paused, self._thread
+            self._thread = threading.Thread(target=self._train, args=arguments, daemon=True)
+            self._thread.start()
+
+    def step(self) -> None:
+        self.start(steps=1)
+        self.wait(0.5)
+
+    def pause(self) -> None:
+        """At once. The slice in hand is dropped, and gives the same steps when it is made again."""
+        with _lock:
+            if paused := _running.pop(self, None):
+                paused.set()
+
+    def wait(self, seconds: float) -> None:
+        """Until it has stopped and been saved."""
+        if self._thread:
+            self._thread.join(seconds)
+
+    def file(self) -> bytes:
+        self.run.save(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    def _remembered(self, name: Hashable, arguments: Hashable, function: Callable[[], T]) -> T:
+        key, kept = (self.run.step, arguments), self._results.get(name)
+        if kept is None or kept[0] != key:
+            kept = self._results[name] = key, compute(function)
+        return kept[1]
+
+    def _train(
+        self, last_step: int, paused: threading.Event, earlier: threading.Thread | None
+    ) -> None:
+        if earlier:
+            earlier.join()  # it may still be saving
+        try:
+            self._train_in_slices(last_step, paused)
+        except Exception as error:  # there is no caller on this thread; the page reports it
+            _log.exception("Training failed")
+            self.failure = f"{type(error).__name__}: {error}"
+        with _lock:
+            if not paused.is_set():
+                del _running[self]
+        self._save()
+
+    def _train_in_slices(self, last_step: int, paused: threading.Event) -> None:
+        seconds, used = _SLICE_SECONDS, 0.0
+        due = saved = time.monotonic()
+        while not paused.is_set():
+            first, between_frames = self.run.step, _seconds_between_slices()
+            watching = math.inf if self.full_speed else min(between_frames, _MOST_WATCHED_SECONDS)
+            work = partial(train, self._progress, last_step, seconds, watching, self.watched)
+            rank = (not self.watched, used // _TURN_SECONDS, self.id)
+            took = self._train_a_slice(work, () if last_step == first + 1 else rank, paused)
+            run, now = self.run, time.monotonic()
+            if run.step >= last_step or run.status in ("finished", "diverged"):
+                return
+            # A large run is slow to send and to evaluate, which longer slices make up for.
+            seconds, used = min(max(_SLICE_SECONDS, took - seconds), 10), used + took
+            if now - saved >= _SAVE_SECONDS:
+                self._save()
+                saved = time.monotonic()
+            if not self.full_speed:
+                slowing = max(between_frames / _MOST_WATCHED_SECONDS, 1)
+                due += slowing * watching_time(first, run.step, run.settings.steps)
+                # Time lost, as to compiling, is not made up: that would rush the best part.
+                due = max(due, now - 0.1)
+                paused.wait(due - time.monotonic())
+
+    def _train_a_slice(
+        self, work: Callable[[], Progress], rank: tuple[float, ...], paused: threading.Event
+    ) -> float:
+        """Returns the seconds for which it had a worker."""
+        with QUEUE.submit(work, self.owner, rank) as call:
+            self._call = call
+            while not call.wait(0.1) and not paused.is_set():
+                pass
+        self._call = None
+        if paused.is_set():
+            return 0
+        progress = call.result()
+        with _lock:
+            if not paused.is_set():
+                self._progress = progress
+        return time.monotonic() - call.started
+
+    def _save(self) -> None:
+        try:
+            if self.save:
+                self.save(self)
+        except Exception:  # the run is still in memory, and the next try may succeed
+            _log.exception("A run could not be saved")
+
+
+def jobs_of(owner: Hashable) -> list[Job]:
+    """Those that are running."""
+    with _lock:
+        return [job for job in _running if job.owner == owner]
+
+
+def seconds_between_frames() -> float:
+    """Frames cost the server as much as training does, so a busy room gets fewer."""
+    with _lock:
+        watching = len({job.owner for job in _running if job.watched})
+    return min(0.125 * max(2 * watching - 1, 1), 5)
+
+
+def _seconds_between_slices() -> float:
+    """A little less than between frames, so that each frame has something new."""
+    return seconds_between_frames() * _FRAME_SECONDS / 0.125
+
+
+def _require_room_in_queue(owner: Hashable) -> None:
+    own = len(jobs_of(owner))
+    if own >= limits.QUEUE_EACH:
+        raise Full(f"You already have {own} runs in the queue. Let some finish first.")
+    # The last fifth is for those with nothing in the queue yet.
+    if len(_running) >= limits.QUEUE * (0.8 if own else 1):
+        raise Full("The queue is full. Nothing was lost: try again in a minute.")
