@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from rnncore_app import look, serving
+from rnncore_app import look, server
 from rnncore_app.pages import compare, experiment, guide, inspect, lessons, shelf, step, train
 
 look.apply()
@@ -23,4 +23,4 @@ page = st.navigation(
     ],
     position="top",
 )
-serving.visit(page)
+server.visit(page)

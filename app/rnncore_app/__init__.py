@@ -1,6 +1,9 @@
 """The browser app. Pages arrange widgets and figures; `rnncore` does the computing."""
 
+import runpy
 import socket
+import sys
+import threading
 from pathlib import Path
 
 __all__ = ["serve"]
@@ -8,7 +11,7 @@ __all__ = ["serve"]
 
 def serve(host: str = "localhost", port: int | None = None, open_browser: bool = True) -> None:
     """Run the app until Ctrl-C."""
-    from streamlit.web import cli
+    from rnncore_app.scheduler import QUEUE
 
     package = Path(__file__).parent
     installed, in_checkout = package / "launch", package.parent
@@ -20,11 +23,16 @@ def serve(host: str = "localhost", port: int | None = None, open_browser: bool =
         # Given an address to show, Streamlit does not ask a service on the internet for one.
         arguments += [f"--browser.serverAddress={_address_on_the_network()}"]
         print("Write the URL below on the board. Anyone who can reach it needs no password.")
-    cli.main(arguments, prog_name="streamlit")
+    threading.Thread(target=QUEUE.start, daemon=True).start()
+    sys.argv = ["streamlit", *arguments]
+    try:
+        runpy.run_module("streamlit", run_name="__main__")
+    finally:
+        QUEUE.stop()
 
 
 def _address_on_the_network() -> str:
-    from streamlit import net_util
+    from rnncore_app.streamlit_internals import address_on_the_network
 
-    address = net_util.get_internal_ip()
+    address = address_on_the_network()
     return address if address and not address.startswith("127.") else socket.gethostname()

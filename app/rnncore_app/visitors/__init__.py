@@ -3,11 +3,10 @@
 import time
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from rnncore_app.shelf import Shelf
 
-from . import identity
+from . import identity, tabs
 from .room import Room
 from .visitor import Visitor
 
@@ -18,10 +17,8 @@ ROOM = Room()
 
 def current_visitor() -> Visitor:
     """This tab's visitor, with everything as they left it."""
-    context = get_script_run_ctx()
-    assert context, "only a page has a visitor"
     visitor = st.session_state.visitor = ROOM.enter(identity.key(), time.monotonic())
-    visitor.arrive(context.session_id)
+    visitor.arrive(tabs.this_tab())
     return visitor
 
 
