@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+TESTED = "constraints.txt"  # the versions that the tests ran on
 CUDA_PACKAGES = ("cupy-cuda12x", "cupy-cuda13x", "nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
 
 
@@ -64,8 +65,12 @@ def install_gpu_support() -> None:
 
 def try_to_install(extra: str, what: str) -> bool:
     say(f"Installing {what} into {ENVIRONMENT}. This happens once and takes a few minutes.")
-    # An older release with a wheel beats a newer one to compile, as llvmlite's is on Intel Macs.
-    succeeded = pip("install", "--prefer-binary", "--editable", f".[{extra}]")
+    project = ("--editable", f".[{extra}]")
+    succeeded = pip("install", "--only-binary=:all:", f"--constraint={TESTED}", *project)
+    if not succeeded:  # as on a newer Python, or an Intel Mac, for which some have no wheel
+        say("The versions that we tested could not be installed here. Trying others that fit.")
+        # An older release with a wheel beats a newer one to compile.
+        succeeded = pip("install", "--prefer-binary", *project)
     if succeeded:
         receipt_for(extra).write_text(edition(), "utf-8")
     return succeeded
@@ -85,8 +90,9 @@ def is_current(receipt: Path) -> bool:
 
 
 def edition() -> str:
-    """Pip runs once for each version of pyproject.toml, so that later starts work offline."""
-    return hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    """Pip runs once for each version of the dependencies, so that later starts work offline."""
+    listed = (ROOT / "pyproject.toml").read_bytes() + (ROOT / TESTED).read_bytes()
+    return hashlib.sha256(listed + bytes(ROOT)).hexdigest()
 
 
 def create_environment() -> None:

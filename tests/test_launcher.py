@@ -1,11 +1,14 @@
 """What run.py asks pip to install, on pretended machines."""
 
 import importlib.util
+import re
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 NO_DRIVER = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."
@@ -24,7 +27,7 @@ def machine(monkeypatch, tmp_path):
     launcher.run = lambda *_, **__: 0
     for name in ("python", "pyvenv.cfg"):
         (tmp_path / name).touch()
-    machine = SimpleNamespace(report=None, cards="", failing=None, calls=[])
+    machine = SimpleNamespace(report=None, cards="", failing=None, has_wheels=True, calls=[])
 
     def nvidia_smi(command, **_):
         if machine.report is None:
@@ -33,7 +36,8 @@ def machine(monkeypatch, tmp_path):
 
     def pip(command, **_):
         machine.calls.append(command)
-        return int(command[-1] == machine.failing)
+        is_pinned = "--constraint=constraints.txt" in command
+        return int(command[-1] == machine.failing or (is_pinned and not machine.has_wheels))
 
     def start():
         machine.calls.clear()
@@ -64,7 +68,7 @@ def machine(monkeypatch, tmp_path):
 def test_the_extra_fits_the_driver_and_the_cards(machine, report, cards, extra):
     machine.report, machine.cards = report, cards
     assert machine.start() == [".[test]", *([f".[{extra}]"] if extra else [])]
-    assert all("--prefer-binary" in call for call in machine.calls)
+    assert all("--constraint=constraints.txt" in call for call in machine.calls)
     assert machine.start() == []
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     assert extra in [None, *project["optional-dependencies"]]
@@ -82,10 +86,10 @@ def test_what_is_installed_stays_only_while_it_fits(machine):
 
 def test_a_failed_gpu_install_is_tried_again_only_when_asked(machine, capsys):
     machine.report, machine.cards, machine.failing = driver("13.0"), "8.6", ".[cuda13]"
-    assert machine.start() == [".[test]", ".[cuda13]"]
+    assert machine.start() == [".[test]", ".[cuda13]", ".[cuda13]"]
     assert machine.start() == []
     Path(capsys.readouterr().err.rpartition("To retry, delete ")[2].strip()).unlink()
-    assert machine.start() == [".[cuda13]"]
+    assert machine.start() == [".[cuda13]", ".[cuda13]"]
 
 
 def test_a_failed_install_of_the_app_itself_stops_and_is_tried_again(machine):
@@ -94,3 +98,25 @@ def test_a_failed_install_of_the_app_itself_stops_and_is_tried_again(machine):
         machine.start()
     machine.failing = None
     assert machine.start() == [".[test]"]
+
+
+def test_other_versions_are_installed_only_where_the_tested_ones_have_no_wheels(machine, capsys):
+    machine.has_wheels = False
+    assert machine.start() == [".[test]", ".[test]"]
+    pinned, free = machine.calls
+    assert "--only-binary=:all:" in pinned  # or pip would compile NumPy for an hour
+    assert "--prefer-binary" in free
+    assert "versions that we tested could not" in capsys.readouterr().err
+    assert machine.start() == []
+
+
+def test_every_dependency_has_a_tested_version_within_its_range():
+    lines = (ROOT / "constraints.txt").read_text("utf-8").splitlines()
+    pins = [re.fullmatch(r"([\w.-]+)==([\w.]+)", line) for line in lines if line[0] != "#"]
+    assert all(pins), "a line holds more than a name and a version"
+    tested = {canonicalize_name(pin[1]): pin[2] for pin in pins}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    for needed in map(Requirement, project["dependencies"] + extras["test"] + extras["notebooks"]):
+        assert tested[canonicalize_name(needed.name)] in needed.specifier
+        assert needed.name != "streamlit" or "1.999" not in needed.specifier

@@ -11,7 +11,7 @@ __all__ = ["serve"]
 
 def serve(host: str = "localhost", port: int | None = None, open_browser: bool = True) -> None:
     """Run the app until Ctrl-C."""
-    from rnncore_app.scheduler import QUEUE
+    from rnncore_app.scheduler import QUEUE, stop_everything
 
     package = Path(__file__).parent
     installed, in_checkout = package / "launch", package.parent
@@ -28,7 +28,7 @@ def serve(host: str = "localhost", port: int | None = None, open_browser: bool =
     try:
         runpy.run_module("streamlit", run_name="__main__")
     finally:
-        QUEUE.stop()
+        stop_everything()
 
 
 def _address_on_the_network() -> str:

@@ -4,8 +4,17 @@ A page calls `compute` and waits for the result. A `Job` trains a run in the bac
 one short slice after another in the same queue.
 """
 
-from .job import Job, jobs_of, seconds_between_frames
+from .job import Job, jobs_of, seconds_between_frames, stop_everything
 from .queue import QUEUE, Full, WorkerDied
 from .waiting import compute
 
-__all__ = ["QUEUE", "Full", "Job", "WorkerDied", "compute", "jobs_of", "seconds_between_frames"]
+__all__ = [
+    "QUEUE",
+    "Full",
+    "Job",
+    "WorkerDied",
+    "compute",
+    "jobs_of",
+    "seconds_between_frames",
+    "stop_everything",
+]

@@ -224,6 +224,15 @@ def jobs_of(owner: Hashable) -> list[Job]:
         return [job for job in _running if job.owner == owner]
 
 
+def stop_everything() -> None:
+    """Before the server ends. Each job is saved as it pauses."""
+    with _lock:
+        jobs = list(_running)
+    for job in jobs:
+        job.pause()
+    QUEUE.stop()
+
+
 def seconds_between_frames() -> float:
     """Frames cost the server as much as training does, so a busy room gets fewer."""
     with _lock:
