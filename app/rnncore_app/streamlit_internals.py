@@ -55,11 +55,11 @@ def is_reported(error: Exception) -> bool:
     return isinstance(error, FragmentHandledException)
 
 
-@_or_else(None)
-def address_on_the_network() -> str | None:
+@_or_else("")
+def address_on_the_network() -> str:
     from streamlit import net_util
 
-    return net_util.get_internal_ip()
+    return net_util.get_internal_ip() or ""
 
 
 @_or_else(None)

@@ -1,7 +1,8 @@
 """Objects as bytes, for this server's own workers. Never for uploads.
 
-Tasks and snapshots are most of a run's bytes and never change, so they go by reference: a worker
-gets each once, and an answer that holds one points back at the server's own.
+Tasks, snapshots and specimens are most of the bytes and never change, so they go by reference: a
+worker that had one in its last call is not sent it again, and an answer that holds one points back
+at the server's own.
 """
 
 import io
@@ -14,7 +15,7 @@ import cloudpickle
 
 import rnncore as rc
 
-_CONSTANT = (rc.data.Task, rc.training.Snapshot)
+_CONSTANT = (rc.data.Task, rc.training.Snapshot, rc.analysis.Specimen)
 _REMADE = ("validation", "test", "long_test")  # megabytes that a task makes again when asked
 
 

@@ -4,22 +4,18 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore_app import live
+from rnncore_app.scheduler import compute
 
-from . import explanations
+from . import choices, explanations
 
 
 def show() -> None:
-    with st.sidebar:
-        length = st.slider(
-            "Steps in the sequence",
-            10,
-            40,
-            30,
-            key="steps_before_padding",
-            help="The rest of the batch's 40 steps is padding.",
-            bind="query-params",
-            persist_state="session",
-        )
+    length = st.sidebar.select_slider(
+        "Steps in the sequence",
+        choices.options("steps_before_padding"),
+        help="The rest of the batch's 40 steps is padding.",
+        **choices.kept("steps_before_padding"),
+    )
     st.markdown(explanations.MISTAKES)
     made = []
     columns = st.columns(len(explanations.EACH_MISTAKE), gap="medium")
@@ -27,10 +23,12 @@ def show() -> None:
         columns, explanations.EACH_MISTAKE.items(), strict=True
     ):
         label = name[0].upper() + name[1:]
-        if column.toggle(label, key=key, bind="query-params", persist_state="session"):
+        if column.toggle(label, **choices.kept(key)):
             made.append(name)
         column.caption(cause)
-    result = rc.analysis.mistakes(made, length=length)
+    switches = (key for key, *_ in explanations.EACH_MISTAKE.values())
+    choices.write_link(["steps_before_padding", *switches])
+    result = compute(rc.analysis.mistakes, made, length=length)
     alt = "Outputs and errors of each mistake, beside rounding"
     live.chart("mistakes", rc.plots.mistakes(result), 380, alt, length)
     signs = {name: sign for name, (*_, sign) in explanations.EACH_MISTAKE.items()}

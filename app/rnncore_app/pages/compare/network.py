@@ -6,18 +6,19 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis import Comparison
 from rnncore_app import live
+from rnncore_app.page_state import kept
 from rnncore_app.text import problem
 
-from . import explanations, subjects
+from . import choices, explanations, subjects
 from .common import BADGES, report_failures
 
 
 def show() -> None:
-    subject = subjects.choose()
+    subject = subjects.choose(also_in_link=("view",))
     st.markdown(explanations.INTRODUCTION)
     with st.container():
         try:
-            wants_training = st.session_state.get("tab") == "Training"
+            wants_training = choices.value("view") == "Training"
             comparison = subject.comparison(training=wants_training) if subject else None
         except ValueError as error:
             problem("That cannot be compared.", error)
@@ -26,7 +27,7 @@ def show() -> None:
     if comparison is None:
         return
     _verdicts(comparison)
-    tabs = st.tabs(list(_TABS), key="tab", on_change="rerun")
+    tabs = st.tabs(list(_TABS), key=choices.kept("view")["key"], on_change="rerun")
     for tab, (prose, draw) in zip(tabs, _TABS.values(), strict=True):
         if tab.open:
             with tab:
@@ -87,7 +88,10 @@ def _over_time(comparison: Comparison) -> None:
 
 def _trajectories(comparison: Comparison) -> None:
     latest = len(comparison.reference.error_by_step) - 50
-    start = st.slider("Show 50 steps from step", 0, latest, 0) if latest > 0 else 0
+    start = 0
+    if latest > 0:
+        state = kept("compare-start", 0, lambda step: step <= latest)
+        start = st.slider("Show 50 steps from step", 0, latest, **state)
     figure = rc.plots.overlaid_trajectories(comparison, start=start)
     _chart(comparison, figure, "Hidden states from each back end", 440)
 

@@ -5,10 +5,11 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis import PublishedComparison
 from rnncore_app import live
-from rnncore_app.turns import COMPARING
+from rnncore_app.scheduler import compute
 
-from . import explanations
-from .common import BADGES, report_failures, runnable_backends
+from . import choices, explanations
+from .choices import kept
+from .common import BADGES, report_failures
 
 
 def show() -> None:
@@ -21,11 +22,9 @@ def show() -> None:
     key = tuple(backends), dtype, whole_batch
     known = _known()
     if key not in known:
-        with COMPARING.turn(), st.spinner("Computing the 44 sums.", show_time=True):
-            if key not in known:  # someone ahead in the line may have asked for the same
-                known[key] = rc.analysis.compare_published(
-                    backends, dtype=dtype, whole_batch=whole_batch
-                )
+        known[key] = compute(
+            rc.analysis.compare_published, backends, dtype=dtype, whole_batch=whole_batch
+        )
     result = known[key]
     report_failures(result.failures)
     st.markdown(f"{BADGES[result.verdict]} " + "  \n".join(result.summary))
@@ -48,27 +47,14 @@ def _known() -> dict[object, PublishedComparison]:
 
 
 def _choose() -> tuple[list[str], str, bool]:
-    kept: dict[str, str] = {"bind": "query-params", "persist_state": "session"}
-    options = runnable_backends()
-    chosen = st.pills(  # type: ignore[call-overload]
-        "Back ends",
-        options,
-        selection_mode="multi",
-        default=["numpy"],  # which has nothing to compile, so the page opens soon
-        key="backends",
-        **kept,
-    )
+    options = choices.options("backends")
+    chosen = st.pills("Back ends", options, selection_mode="multi", **kept("backends"))
     st.caption("  \n".join(f"`{name}`: {explanations.BACKENDS[name]}" for name in options))
-    dtype = st.segmented_control(  # type: ignore[call-overload]
-        "Precision",
-        ("float32", "float64"),
-        default="float32",
-        required=True,
-        key="precision",
-        **kept,
-    )
+    precisions = choices.options("precision")
+    dtype = st.segmented_control("Precision", precisions, required=True, **kept("precision"))
     help = "As in the published runs. It takes several times as long."
-    whole_batch = st.toggle("Run all 64 sequences", key="whole_batch", help=help, **kept)  # type: ignore[arg-type]
+    whole_batch = st.toggle("Run all 64 sequences", help=help, **kept("whole_batch"))
+    choices.write_link(["backends", "precision", "whole_batch"])
     return [name for name in options if name in chosen], dtype, whole_batch
 
 

@@ -5,8 +5,8 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis import PublishedSpeed
 from rnncore_app import live
+from rnncore_app.scheduler import QUEUE, compute
 from rnncore_app.text import problem
-from rnncore_app.turns import COMPARING
 
 from . import explanations, subjects
 from .common import report_failures
@@ -23,6 +23,8 @@ def show() -> None:
     asked = st.button("Time the small layers", icon=":material/timer:")
     if not (asked or subject.has_timings):
         return
+    if asked:
+        _warn_if_busy()
     try:
         comparison = subject.comparison(speed=asked)
     except ValueError as error:
@@ -37,18 +39,25 @@ def show() -> None:
 
 
 def _beside_published() -> None:
-    desk = subjects.desk()
+    results = subjects.results()
     st.markdown(explanations.PUBLISHED_SPEED)
-    if st.button("Time this computer on these shapes", icon=":material/timer:", type="primary"):
-        with COMPARING.turn(), st.spinner("Timing. It takes about ten seconds.", show_time=True):
-            desk.speed = rc.analysis.published_speed()
-    result: PublishedSpeed = desk.speed or rc.analysis.published_speed(measure=False)
+    help = "It takes about ten seconds."
+    label = "Time this computer on these shapes"
+    if st.button(label, help=help, icon=":material/timer:", type="primary"):
+        _warn_if_busy()
+        results.speed = compute(rc.analysis.published_speed)
+    result: PublishedSpeed = results.speed or rc.analysis.published_speed(measure=False)
     report_failures(result.failures)
     chart, words = st.columns([3, 2], gap="large")
     with chart:
         alt = "Published times of a V100, and this computer's"
-        live.chart("published-speed", rc.plots.published_speed(result), 300, alt, id(desk.speed))
+        live.chart("published-speed", rc.plots.published_speed(result), 300, alt, id(results.speed))
     for label, ratios in result.ratios.items():
         least, most = (f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}" for ratio in ratios)
         words.markdown(f"*{label}* takes **{least} to {most} times** as long as the V100 did.")
     words.caption(f"**How the set-ups differ.** {result.setup}\n\n**Source:** {result.source}")
+
+
+def _warn_if_busy() -> None:
+    if len(QUEUE):
+        st.warning("Other work is running on this computer, so these times will be too long.")
