@@ -13,6 +13,8 @@ import streamlit as st
 from threadpoolctl import threadpool_limits
 
 from rnncore_app import streamlit_internals
+from rnncore_app.scheduler import WorkerDied
+from rnncore_app.text import problem
 from rnncore_app.visitors import ROOM, current_visitor, identity, tabs
 
 _TIDY_EVERY_SECONDS = 5
@@ -32,6 +34,8 @@ def visit(page: st.Page) -> None:
         _drop_files_without_a_box()
         st.session_state.page_runs = st.session_state.get("page_runs", 0) + 1
         page.run()
+    except WorkerDied as error:
+        problem("That could not be computed. Try a smaller network or file.", error)
     except Exception as error:
         if not is_served or streamlit_internals.is_reported(error):
             raise

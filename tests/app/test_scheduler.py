@@ -39,6 +39,13 @@ def one_worker(monkeypatch):
     own.stop()
 
 
+@pytest.fixture
+def single_steps(monkeypatch):
+    """Each slice is one step, after which the run is saved."""
+    monkeypatch.setattr(job, "_SLICE_SECONDS", 0)
+    monkeypatch.setattr(job, "_SAVE_SECONDS", 0)
+
+
 def endless(pid_file):
     return lambda: (pid_file.write_text(str(os.getpid())), time.sleep(3600))
 
@@ -146,9 +153,7 @@ def test_a_long_call_does_not_hold_up_the_others(one_worker, monkeypatch, tmp_pa
 
 
 @pytest.mark.slow
-def test_a_dead_worker_spoils_no_run(one_worker, monkeypatch):
-    monkeypatch.setattr(job, "_SLICE_SECONDS", 0)
-    monkeypatch.setattr(job, "_SAVE_SECONDS", 0)
+def test_a_dead_worker_spoils_no_run(one_worker, single_steps):
     settings = SMALL | {"steps": 45, "schedule": "plateau", "dropout": 0.2, "num_layers": 2}
     killed = []
 
@@ -181,8 +186,7 @@ def test_no_process_outlives_a_server_that_is_killed(tmp_path):
     until(lambda: all(map(has_ended, family)))
 
 
-def test_slices_and_pauses_change_no_result_and_no_frame(monkeypatch):
-    monkeypatch.setattr(job, "_SLICE_SECONDS", 0)
+def test_slices_and_pauses_change_no_result_and_no_frame(single_steps):
     task = rc.data.get_task("sine", length=5)
     choices = [{"dropout": 0.3, "num_layers": 2}, {"lr": 2.0, "patience": 3}, {"keep_best": True}]
     settings = [SMALL | {"steps": 16, "seed": k} | choice for k, choice in enumerate(choices)]
@@ -201,6 +205,16 @@ def test_slices_and_pauses_change_no_result_and_no_frame(monkeypatch):
             np.testing.assert_equal(vars(one.frame(step).projections[3]), expected)
     assert jobs[1].run.step < 16
     assert first.step == 0
+
+
+@pytest.mark.parametrize("choice", [{"keep_best": True}, {"lr": 2.0, "patience": 3}])
+def test_a_finished_run_trains_on_for_as_long_as_it_is_asked(choice, single_steps):
+    training = Job(run := rc.train("sine", steps=16, seed=1, **SMALL | choice))
+    training.full_speed = True
+    training.start(steps=20)
+    training.wait(120)
+    assert training.run.step == run.step + 20
+    assert_same(training.run, run.resume(20))
 
 
 def test_a_job_is_saved_as_it_trains_and_when_it_stops(monkeypatch, caplog):

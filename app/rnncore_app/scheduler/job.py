@@ -7,7 +7,6 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -83,25 +82,15 @@ class Job:
     @property
     def baselines(self) -> dict[str, float]:
         """The baseline's scores on the validation data, to stand beside a frame's."""
-        if self._progress.baselines is None:
-            self.frame()
-        return self._progress.baselines or {}
+        return self._progress.baselines or self._drawn().baselines
 
     def frame(self, step: int | None = None) -> rc.analysis.Frame:
         """`Replay(run).frame(step)`. It may have to be computed, so ask as for `compute`."""
-        before = self._progress
-        if before.frame and step in (None, before.frame.step):
-            return before.frame
-        if step is not None and before.frame:
-            return self._remembered(drawn, step, partial(drawn, before, step)).frame  # type: ignore[return-value]
-        after = compute(drawn, before)
-        with _lock:
-            if self._progress is before:
-                self._progress = after
-            elif self._progress.baselines is None:  # it has trained on meanwhile
-                self._progress = replace(self._progress, baselines=after.baselines)
-        assert after.frame
-        return after.frame if step is None else self.frame(step)
+        progress = self._drawn()
+        assert progress.frame and progress.replay
+        if step in (None, progress.frame.step):
+            return progress.frame
+        return self._remembered("frame", step, partial(progress.replay.frame, step))
 
     def result(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(function, run, *arguments)`, kept until the run or the arguments change."""
@@ -148,6 +137,14 @@ class Job:
         self.run.save(buffer := io.BytesIO())
         return buffer.getvalue()
 
+    def _drawn(self) -> Progress:
+        before = self._progress
+        after = before if before.frame else compute(drawn, before)
+        with _lock:
+            if self._progress is before:  # or it has trained on meanwhile
+                self._progress = after
+        return after
+
     def _remembered(self, name: Hashable, arguments: Hashable, function: Callable[[], T]) -> T:
         key, kept = (self.run.step, arguments), self._results.get(name)
         if kept is None or kept[0] != key:
@@ -170,7 +167,7 @@ class Job:
         self._save()
 
     def _train_in_slices(self, last_step: int, paused: threading.Event) -> None:
-        seconds, used = _SLICE_SECONDS, 0.0
+        seconds, used, was_finished = _SLICE_SECONDS, 0.0, self.run.status == "finished"
         due = saved = time.monotonic()
         while not paused.is_set():
             first, between_frames = self.run.step, _seconds_between_slices()
@@ -179,10 +176,11 @@ class Job:
             rank = (not self.watched, used // _TURN_SECONDS, self.id)
             took = self._train_a_slice(work, () if last_step == first + 1 else rank, paused)
             run, now = self.run, time.monotonic()
-            if run.step >= last_step or run.status in ("finished", "diverged"):
+            is_early = run.status == "finished" and run.step < run.settings.steps
+            if run.step >= last_step or run.status == "diverged" or (is_early and not was_finished):
                 return
             # A large run is slow to send and to evaluate, which longer slices make up for.
-            seconds, used = min(max(_SLICE_SECONDS, took - seconds), 10), used + took
+            seconds, used = max(_SLICE_SECONDS, min(took - seconds, _SAVE_SECONDS)), used + took
             if now - saved >= _SAVE_SECONDS:
                 self._save()
                 saved = time.monotonic()

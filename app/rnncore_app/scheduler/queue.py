@@ -13,6 +13,7 @@ from rnncore.backends._threads import thread_count
 from rnncore_app import limits
 from rnncore_app.worker.packing import pack_call, unpack
 from rnncore_app.worker.process import Worker
+from rnncore_app.worker.training import rehearse
 
 _LONG_SECONDS = 1.5  # a call that has run for this long no longer holds up the queue
 _GRACE_SECONDS = 2.0  # before an unwanted call is killed: a rerun or a reload may ask for it again
@@ -95,8 +96,8 @@ class Queue:
 
     def start(self) -> None:
         """Start a worker ahead of the first visitor, who then need not wait for it."""
-        with self.submit(bool, owner=None) as call:
-            call.result()
+        with self.submit(rehearse, owner=None) as call:
+            call.wait(60)
 
     def stop(self) -> None:
         """End every worker, whatever it is doing."""
@@ -125,7 +126,10 @@ class Queue:
             busy, call.started = busy + 1, now
             recent = {k: t for k, t in self._served.items() if now - t < _REMEMBERED_SECONDS}
             self._served = recent | {call.owner: time.monotonic()}
-            threading.Thread(target=self._run, args=(call, self._idle.pop()), daemon=True).start()
+            # The one that has most of its data, or else the last used, which has compiled most.
+            worker = max(reversed(self._idle), key=lambda idle: idle.count_held(call.constants))
+            self._idle.remove(worker)
+            threading.Thread(target=self._run, args=(call, worker), daemon=True).start()
 
     def _run(self, call: Call, worker: Worker) -> None:
         try:

@@ -50,10 +50,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file)
         self._reference = reference
 
-    def persistent_id(self, thing: object) -> int | None:
-        return self._reference(thing) if isinstance(thing, _CONSTANT) else None
-
     def reducer_override(self, thing: object) -> Any:
+        """Not `persistent_id`, which would be called for each number of a long history."""
+        if isinstance(thing, _CONSTANT) and (reference := self._reference(thing)) is not None:
+            return _constant, (reference,)
         if not isinstance(thing, rc.data.Task):
             return super().reducer_override(thing)
         kind = type(thing)
@@ -67,5 +67,11 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(packed))
         self._constants = constants
 
-    def persistent_load(self, reference: int) -> object:
-        return self._constants[reference]
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self._constants.__getitem__ if found is _constant else found
+
+
+def _constant(reference: int) -> object:
+    """Stands in the bytes for a look-up, which `_Unpickler` puts in its place."""
+    raise pickle.UnpicklingError(f"Only `unpack` can find constant {reference}.")

@@ -52,6 +52,9 @@ class Worker:
         self._sent.clear()  # loky has replaced the process, as it does one that has grown large
         return self.run(call, constants, threads, is_wanted)
 
+    def count_held(self, constants: Mapping[int, object]) -> int:
+        return sum(key in self._sent for key in constants)
+
     def stop(self) -> None:
         pool, self._pool = self._pool, None
         self._sent.clear()

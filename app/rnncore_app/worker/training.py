@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import rnncore as rc
 from rnncore.training._snapshots import SNAPSHOT_STEPS
@@ -17,7 +17,7 @@ class Progress:
     run: rc.Run
     replay: rc.analysis.Replay | None = None  # kept, since each projection follows from the last
     frame: rc.analysis.Frame | None = None  # of the weights that the run holds
-    baselines: dict[str, float] | None = None  # on the validation data
+    baselines: dict[str, float] = field(default_factory=dict)  # on the validation data
 
 
 def train(
@@ -36,11 +36,16 @@ def train(
     return drawn(progress) if draw else Progress(run, progress.replay, None, progress.baselines)
 
 
-def drawn(progress: Progress, step: int | None = None) -> Progress:
-    """With its frame at `step`, by default that of the weights which the run holds."""
+def drawn(progress: Progress) -> Progress:
+    """With its frame and its baselines."""
     replay = progress.replay or rc.analysis.Replay(progress.run)
     baselines = progress.baselines or replay.baselines
-    return Progress(progress.run, replay, replay.frame(step), baselines)
+    return Progress(progress.run, replay, replay.frame(), baselines)
+
+
+def rehearse() -> None:
+    """Import and compile what the first page will need."""
+    drawn(Progress(rc.train("flipflop", steps=1, seed=0)))
 
 
 def watching_time(first: int, last: int, steps: int) -> float:
