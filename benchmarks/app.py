@@ -6,7 +6,6 @@ python benchmarks/app.py
 import importlib
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -58,13 +57,10 @@ def main() -> None:
     with driving.chromium() as browser:
         with driving.serving() as address:  # the browser's own first start is not ours
             first_picture(browser, address)[0].close()
-        for label in ("no kernels compiled", "kernels cached"):
-            with tempfile.TemporaryDirectory() as empty:
-                cache = {"NUMBA_CACHE_DIR": empty} if label.startswith("no") else {}
-                with driving.serving(**cache) as address:
-                    page, seconds = first_picture(browser, address)
-                    page.close()
-            print(f"First picture from a new server, {label}: {seconds:.1f} s")
+        with driving.serving() as address:
+            page, seconds = first_picture(browser, address)
+            page.close()
+        print(f"First picture from a new server: {seconds:.1f} s")
         with driving.serving() as address:
             for view in ("3d", "2d"):
                 runs = [watch(browser, f"{address}/?view={view}") for _ in range(_REPEATS)]

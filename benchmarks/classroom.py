@@ -86,7 +86,6 @@ async def one_round(address: str, server: psutil.Process, queries: list[str]) ->
         tabs = [await stack.enter_async_context(Tab(address, query)) for query in queries]
         for tab in tabs:
             await tab.load()
-            await tab.ask_for_a_frame()  # a browser announces its first picture
         stack.callback(asyncio.create_task(latecomers(address, result)).cancel)
         moments = np.linspace(0, _SECONDS_BETWEEN_RERUNS, len(tabs) + 1)[1:]
         result.files = await asyncio.gather(*map(student, tabs, itertools.repeat(result), moments))
