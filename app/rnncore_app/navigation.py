@@ -4,6 +4,8 @@ import streamlit as st
 
 from rnncore_app.page_state import page_at
 from rnncore_app.shelf import Entry, ShelfFull
+from rnncore_app.text import as_label
+from rnncore_app.visitors import current_visitor
 
 _PAGES = {
     "train": ("Open in Train", ":material/play_circle:"),
@@ -25,4 +27,19 @@ def link_to_shelf(label: str) -> None:
 def ask_for_room(reason: ShelfFull) -> None:
     with st.container(border=True, gap="xsmall"):
         st.warning(str(reason), icon=":material/inventory_2:")
-        link_to_shelf("Choose runs to delete")
+        link_to_shelf("Choose what to delete")
+
+
+def warn_of_unsaved_runs() -> None:
+    """On every page, since a run may be training on any. The container keeps the page in place."""
+    visitor = current_visitor()
+    reasons = [entry.save_error for entry in visitor.shelf.in_memory() if entry.save_error]
+    reasons += [upload.save_error for upload in visitor.uploads.known.values() if upload.save_error]
+    with st.container(key="unsaved"):
+        if reasons:
+            st.error(
+                f"Your latest work could not be saved to the disk: {as_label(reasons[0])}. It is "
+                "only in memory, so download the runs that you want to keep. Saving is tried "
+                "again every few seconds.",
+                icon=":material/save:",
+            )

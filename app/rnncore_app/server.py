@@ -13,6 +13,7 @@ import streamlit as st
 from threadpoolctl import threadpool_limits
 
 from rnncore_app import streamlit_internals
+from rnncore_app.navigation import warn_of_unsaved_runs
 from rnncore_app.scheduler import WorkerDied
 from rnncore_app.text import problem
 from rnncore_app.visitors import ROOM, current_visitor, identity, tabs
@@ -33,6 +34,7 @@ def visit(page: st.Page) -> None:
         identity.keep_in_browser()
         _drop_files_without_a_box()
         st.session_state.page_runs = st.session_state.get("page_runs", 0) + 1
+        warn_of_unsaved_runs()
         page.run()
     except WorkerDied as error:
         problem("That could not be computed. Try a smaller network or file.", error)

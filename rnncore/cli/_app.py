@@ -3,6 +3,17 @@ from pathlib import Path
 
 import click
 
+# The server reads its options from the environment, so that `streamlit run` can have them too.
+_VARIABLES = {
+    "lessons": "RNNCORE_LESSONS",
+    "workers": "RNNCORE_WORKERS",
+    "memory": "RNNCORE_MEMORY_MB",
+    "shelf": "RNNCORE_SHELF",
+    "shelf_size": "RNNCORE_SHELF_MB",
+    "keep_days": "RNNCORE_KEEP_DAYS",
+    "for_class": "RNNCORE_CLASS",
+}
+
 
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), help="Default: the first free from 8501.")
@@ -30,17 +41,33 @@ import click
     metavar="MB",
     help="For all visitors' runs and uploads together. Default: 1000.",
 )
-def app(
-    port: int | None,
-    host: str,
-    no_browser: bool,
-    lessons: Path | None,
-    workers: int | None,
-    memory: int | None,
-) -> None:
+@click.option(
+    "--shelf",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    metavar="FOLDER",
+    help="Where runs and uploads are kept. Default: rnn-lab in your user data folder.",
+)
+@click.option(
+    "--shelf-size",
+    type=click.IntRange(1),
+    metavar="MB",
+    help="For one person's runs. Default: 5000 for yourself, and 500 for each student.",
+)
+@click.option(
+    "--keep-days",
+    type=click.IntRange(1, 365),
+    help="How long a student's shelf outlasts their last visit. Default: 30.",
+)
+@click.option(
+    "--class",
+    "for_class",
+    flag_value="1",
+    default=None,
+    help="Give each browser its own shelf on localhost too, as when students use SSH tunnels.",
+)
+def app(port: int | None, host: str, no_browser: bool, **options: object) -> None:
     """Open RNN Lab in the browser, or serve it to a class."""
-    given = {"RNNCORE_LESSONS": lessons, "RNNCORE_WORKERS": workers, "RNNCORE_MEMORY_MB": memory}
-    os.environ.update({name: str(value) for name, value in given.items() if value is not None})
+    os.environ.update({_VARIABLES[k]: str(v) for k, v in options.items() if v is not None})
 
     from rnncore_app import serve
 

@@ -167,3 +167,21 @@ def task_for(use: str, data: Table | str, name: str, options: Mapping[str, Any])
     if isinstance(data, str):
         return Text(data, source=name, **chosen)
     return Classify(data, **chosen) if use == "classify" else Forecast(data, **chosen)
+
+
+def python_for(use: str, name: str, options: Mapping[str, Any], pasted: str | None = None) -> str:
+    """What `read_for` and `task_for` do, as statements that set `task`.
+
+    Text that was `pasted` is in no file, so it stands in the program.
+    """
+
+    def arguments(known: Mapping[str, OptionHelp]) -> str:
+        return "".join(f", {k}={v!r}" for k, v in options.items() if k in known and v != [])
+
+    lines = [] if pasted is None else [f"pasted = {pasted!r}"]
+    source = repr(name) if pasted is None else "pasted.encode()"
+    source += arguments(READING_OPTIONS[use]) + ", time=False" * (use == "classify")
+    data = "text" if use == "text" else "table"
+    lines += [f"{data} = rc.data.read_{data}({source})"]
+    lines += [f"task = rc.data.{use.capitalize()}({data}{arguments(TASK_OPTIONS[use])})"]
+    return "\n".join(lines)

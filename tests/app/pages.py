@@ -35,7 +35,13 @@ def press(app, label):
 
 
 def job_of(app):
-    return list(app.session_state.lab.jobs.values())[-1]
+    """The one that the Train page shows."""
+    state = app.session_state
+    return shelf_of(app).get(id).job if (id := state.runs[state.slot]) else state.draft
+
+
+def shelf_of(app):
+    return app.session_state.visitor.shelf
 
 
 def trained(app):

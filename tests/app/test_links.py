@@ -1,8 +1,17 @@
 """A teacher's link, and the choices that the Train page offers."""
 
-from pages import job_of, opened, ran, trained, words
+import pytest
+from pages import job_of, opened, ran, trained, upload, words
 
+import rnncore as rc
 from rnncore.training._settings import RULES
+
+SERIES = ("v\n" + "".join(f"{k % 7}\n" for k in range(90))).encode()
+STEPS = "".join(
+    f"s{k},{t * (k % 2) + k / 99},{'ab'[k % 2]}\n" for k in range(60) for t in range(3 + k % 3)
+)
+LABELLED = f"id,y,label\n{STEPS}".encode()
+PROSE = b"Once there was a king, and he had daughters.\n" * 20
 
 
 def controls(app):
@@ -38,8 +47,27 @@ def test_all_takes_exceptions():
     assert set(controls(opened(hide="all,-cell,-gain"))) == {"cell", "gain"}
 
 
-def test_an_unknown_control_is_reported():
-    assert "fix must list controls" in words(opened(fix="colour"))
+def test_a_mistyped_control_is_named_and_the_others_still_hold():
+    app = opened(fix="lr,colour,cell", hide="hiden_size,upload")
+    assert "got 'colour'. The rest holds: lr, cell." in words(app)
+    assert "got 'hiden_size'" in words(app)
+    assert (controls(app)["lr"].disabled, controls(app)["cell"].disabled) == (True, True)
+    assert not app.file_uploader
+
+
+@pytest.mark.parametrize("content", [SERIES, LABELLED, PROSE], ids=["series", "labelled", "text"])
+def test_a_links_settings_wait_for_the_upload(content):
+    app = upload(opened(task="file", lr="0.05", steps="200", batch_size="32"), "data", content)
+    settings = job_of(app).run.settings
+    assert (settings.lr, settings.steps, settings.batch_size) == (0.05, 200, 32)
+    assert job_of(ran(app.selectbox(key="task").set_value("sine"))).run.settings.steps != 200
+
+
+def test_a_links_horizon_waits_for_the_upload_but_another_tasks_own_defaults_do_not():
+    run = job_of(upload(opened(horizon="6"), "data.csv", SERIES)).run
+    assert run.task.horizon == 6
+    run = job_of(upload(opened(task="adding"), "data.csv", SERIES)).run
+    assert run.settings == rc.Run(run.task, seed=0).settings
 
 
 def test_a_second_link_in_one_visit_sets_the_controls_again():

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pytest
 from pages import fed, job_of, opened, press, ran, trained, upload, words
 
 import rnncore as rc
@@ -95,3 +96,33 @@ def test_a_run_that_unpacks_huge_is_refused(monkeypatch):
 def test_a_run_on_its_authors_own_code_is_refused_by_name():
     rc.Run("sine", cell=rc.nn.LeakyRNNCell).save(file := io.BytesIO())
     assert "own code, 'LeakyRNNCell'" in words(upload(opened(), "run.npz", file.getvalue()))
+
+
+def repeated_by_its_python(app):
+    exec(app.code[-1].value, scope := {})
+    np.testing.assert_equal(scope["run"].history, job_of(app).run.history)
+    return scope["run"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", [SALES, MOVES, "It's \"a\" König\\n's story.\n" * 600], ids=len)
+def test_the_python_of_pasted_data_needs_no_file(text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    app = opened(full_speed="true")
+    app.text_area(key="pasted").set_value(text)
+    repeated_by_its_python(briefly_trained(press(app, "Use this")))
+
+
+@pytest.mark.slow
+def test_the_python_has_a_corrected_encoding_and_stays_true_after_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tale.txt").write_bytes(("Es war einmal ein König.\n" * 30).encode("cp1252"))
+    app = upload(opened(full_speed="true"), "tale.txt", (tmp_path / "tale.txt").read_bytes())
+    field(app, "selectbox", "Encoding").set_value("cp1251")
+    briefly_trained(press(app, "Read it again"))
+    assert "K\u0446nig" in repeated_by_its_python(app).task.text
+
+    field(app, "selectbox", "Encoding").set_value("cp1252")
+    assert "The file as it was read then" in words(press(app, "Read it again"))
+    job_of(app).run.save("own_text-gru-seed-0-step-3.npz")
+    assert "K\u0446nig" in repeated_by_its_python(app).task.text

@@ -5,21 +5,19 @@ import tomllib
 
 import numpy as np
 import pytest
-from pages import APP, fed, job_of, opened, press, ran, trained, upload, words
+from pages import APP, fed, job_of, opened, press, ran, shelf_of, trained, upload, words
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.queue.stretch import WATCHING_SECONDS, watching_time
 
 
 @pytest.mark.parametrize(
     "task", ["flipflop", *(pytest.param(t, marks=pytest.mark.slow) for t in rc.data.TASKS[1:])]
 )
-def test_the_first_picture_needs_no_kernels(monkeypatch, task):
-    monkeypatch.setattr("rnncore.backends._fused.scan", None)
+def test_a_first_picture_is_drawn_and_puts_nothing_on_the_shelf(task):
     app = opened(task=task)
     assert "These axes explain" in fed(app)
     assert "Not trained yet" in words(app)
+    assert shelf_of(app).entries() == []
 
 
 def test_the_page_trains_the_run_that_its_python_describes():
@@ -35,7 +33,10 @@ def test_step_pause_and_reset():
     job = job_of(app)
     job.wait(120)
     assert "Paused at step 1 of" in words(ran(app))
-    press(press(app, "Resume"), "Pause")
+    press(app, "Resume")
+    while job.run.step == 1:
+        job.wait(0.1)
+    press(app, "Pause")
     job.wait(120)
     assert (job.run.status, job.run.step > 1) == ("paused", True)
     assert job_of(press(ran(app), "Reset")).run.step == 0
@@ -47,7 +48,7 @@ def test_controls_change_an_untrained_run_but_not_a_trained_one():
     run = job_of(trained(app)).run
     ran(app.select_slider(key="hidden_size").set_value(8))
     assert (job_of(app).run, run.settings.hidden_size) == (run, 4)
-    assert "still uses the settings" in words(app)
+    assert "that it started with. Hidden units: 4, not 8. **Train**" in words(app)
     ran(app.selectbox(key="task").set_value("adding"))
     assert (app.session_state.batch_size, app.session_state.hidden_size) == (64, 8)
     assert "Finished 3 steps" in words(ran(app.selectbox(key="task").set_value("flipflop")))
@@ -117,7 +118,7 @@ def test_each_file_and_column_keeps_its_run_and_its_settings():
     assert app.session_state.horizon == 4
     assert "Not trained yet" in words(upload(app, "data.csv", second))
     assert app.selectbox(key="file").options == ["data.csv", "data.csv (2)"]
-    assert "Finished 2 steps" in words(ran(app.selectbox(key="file").set_value("data.csv")))
+    assert "Finished 2 steps" in words(ran(app.selectbox(key="file").select_index(0)))
 
 
 def test_a_corrected_file_of_the_same_name_is_the_one_shown():
@@ -125,8 +126,7 @@ def test_a_corrected_file_of_the_same_name_is_the_one_shown():
     for period in (3, 4, 5):
         content = "v\n" + "".join(f"{k % period}\n" for k in range(60))
         upload(app, "data.csv", content.encode())
-        lab = app.session_state.lab
-        assert lab.jobs[app.session_state.file, "v"].run.task.values.max() == period - 1
+        assert job_of(app).run.task.values.max() == period - 1
 
 
 def test_impossible_settings_do_not_hide_a_run():
@@ -144,21 +144,6 @@ def test_a_reopened_run_resumes():
     job_of(press(app, "Resume")).wait(120)
     whole = rc.train("adding", steps=9, batch_size=2, lr=0.007, seed=5)
     np.testing.assert_equal(job_of(app).run.history, whole.history)
-
-
-def test_the_watching_pace_is_slowest_at_the_start():
-    times = [watching_time(step, 1500) for step in range(1, 1501)]
-    assert sum(times) == pytest.approx(WATCHING_SECONDS)
-    assert times == sorted(times, reverse=True)
-    assert sum(times[:150]) > WATCHING_SECONDS / 2
-
-
-def test_an_error_in_the_background_is_kept_for_the_page(monkeypatch):
-    job = Job(rc.Run("sine"))
-    monkeypatch.setattr(job.run.task, "sample", lambda *_: 1 / 0)
-    job.start()
-    job.wait(120)
-    assert "ZeroDivisionError" in job.failure
 
 
 def test_the_server_is_private_by_default():

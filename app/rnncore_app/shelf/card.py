@@ -1,7 +1,7 @@
 """What is known of a run without opening its file."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +9,7 @@ import rnncore as rc
 from rnncore_app.settings import CELLS
 from rnncore_app.text import score, score_name
 
-from .files import write_private
+from .files import Stamp, write_private
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Card:
     given_name: str = ""
 
     # The rest is a summary of the file with this stamp, and is made again if the file changes.
-    stamp: str = ""
+    stamp: Stamp = field(default_factory=Stamp)
     task: str = ""
     network: str = ""
     seed: int = 0
@@ -58,6 +58,7 @@ class Card:
         """A blank card if it is missing or damaged, since the run is whole without it."""
         try:
             stored = json.loads(path.read_bytes())
-            return cls(**{name: type(blank)(stored[name]) for name, blank in asdict(cls()).items()})
+            known = {name: type(blank)(stored[name]) for name, blank in asdict(cls()).items()}
+            return replace(cls(**known), stamp=Stamp(*map(int, stored["stamp"])))
         except (OSError, ValueError, TypeError, KeyError, OverflowError):
             return cls()

@@ -1,5 +1,6 @@
 """One run on the shelf: its file, and its job while that is in memory."""
 
+import io
 import logging
 import time
 import weakref
@@ -9,14 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import rnncore as rc
-from rnncore_app.job import Job
+from rnncore_app.scheduler import Job
 
 from .card import Card
-from .files import open_run, stamp_of, write_private
+from .files import Stamp, open_run, stamp_of, write_private
 
-SAVE_EVERY_SECONDS = 2.0
 _MOST_TIME_SAVING = 0.2  # as a share of training, which only a run of tens of MB reaches
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 
 
 class Entry:
@@ -30,7 +30,7 @@ class Entry:
         self._job: Job | None = None
         # A page may still hold a job that was unloaded, and one file must never have two.
         self._find_job: Callable[[], Job | None] = lambda: None
-        self._save_due = 0.0
+        self._save_due, self._card_stamp = 0.0, Stamp()
 
     @property
     def id(self) -> str:
@@ -59,9 +59,9 @@ class Entry:
         self.last_used = time.monotonic()
         job = self._job = self.loaded
         if job is None:
+            run = self._open()
             with self._locked():
-                job = self.loaded or Job(self._open())
-                self.hold(job)
+                self.hold(job := self.loaded or Job(run))
         return job
 
     def file(self) -> bytes:
@@ -71,48 +71,55 @@ class Entry:
     def rename(self, name: str) -> None:
         """An empty name brings back the automatic one. Raises OSError if it cannot be stored."""
         with self._locked():
-            card = replace(self.card, given_name=" ".join(name.split())[:_LONGEST_NAME])
+            card = replace(self.card, given_name=" ".join(name.split())[:LONGEST_NAME])
             card.write(self._card_path)
             self.card = card
 
     def hold(self, job: Job) -> None:
-        self._job, self._find_job = job, weakref.ref(job)
-        job.checkpoint = self.save
+        self._job, self._find_job, self.last_used = job, weakref.ref(job), time.monotonic()
+        job.save = self.save
 
     def unload(self) -> None:
         if not (self.running or self.save_error):
             self._job = None
 
-    def save(self, at_once: bool = True) -> None:
-        """Only while the run is not changing. A failure is kept in `save_error`."""
-        job, start = self.loaded, time.monotonic()
-        if job is None or not (at_once or start >= self._save_due):
+    def save(self, job: Job) -> None:
+        """A failure is kept in `save_error`, and the run stays in memory."""
+        run, start = job.run, time.monotonic()
+        is_early = job.running and start < self._save_due
+        if self.is_deleted or job is not self.loaded or is_early:
             return
         try:
-            if not self._holds(job.run):
-                self._write(job.file(), job.run)
+            if not self._holds(run):
+                self._write(run)
             self.save_error = None
         except (OSError, rc.FormatError) as error:
             if not self.save_error:
                 logging.getLogger(__name__).error("A run could not be saved: %s", error)
-            # Without the path, which a student has no use for.
-            self._job, self.save_error = job, getattr(error, "strerror", None) or str(error)
-        seconds = time.monotonic() - start
-        self._save_due = start + max(SAVE_EVERY_SECONDS, seconds / _MOST_TIME_SAVING)
+            self._job, self.save_error = job, _without_path(error)
+        self._save_due = start + (time.monotonic() - start) / _MOST_TIME_SAVING
 
     def refresh(self, next_number: Callable[[], int]) -> None:
         """Follow a file that is new, or that another program has changed."""
-        stamp = stamp_of(self.path)
-        if stamp == self.card.stamp or self.running or self.save_error:
+        if self._is_current():
+            self._follow_renaming()
             return
         with self._locked():
-            self._job, self._find_job, self.damage = None, lambda: None, None
-            self.card, stamp = Card.read(self._card_path), stamp_of(self.path)
-            if stamp == self.card.stamp:
+            if self._is_current():  # it was being saved
                 return
-            self.card = replace(self.card, stamp=stamp, number=self.card.number or next_number())
-            with suppress(rc.FormatError, OSError):
-                self.card = self.card.describing(self._open())
+            card, stamp = Card.read(self._card_path), stamp_of(self.path)
+            self._job, self._find_job, self.damage = None, lambda: None, None
+            self.card = card if card.number else replace(card, number=next_number())
+        if card.stamp == stamp:
+            return
+        try:
+            card = self.card.describing(self._open())
+        except rc.FormatError:
+            self.card = replace(self.card, stamp=stamp)
+            return
+        self.card = replace(card, stamp=stamp)
+        with self._locked(), suppress(OSError):
+            if stamp_of(self.path) == stamp:
                 self.card.write(self._card_path)
 
     def delete(self) -> None:
@@ -121,7 +128,7 @@ class Entry:
             self._card_path.unlink(missing_ok=True)
             self.is_deleted = True
         if job := self.loaded:
-            job.pause(patience=0)
+            job.pause()
 
     @property
     def _card_path(self) -> Path:
@@ -131,14 +138,25 @@ class Entry:
         try:
             return open_run(self.path)
         except (rc.FormatError, OSError) as error:
-            self.damage = getattr(error, "strerror", None) or str(error)
+            self.damage = _without_path(error)
             raise rc.FormatError(f"{self.path.name} cannot be opened. {self.damage}") from error
 
+    def _follow_renaming(self) -> None:
+        if (stamp := stamp_of(self._card_path)) != self._card_stamp:
+            with self._locked():
+                self._card_stamp, stored = stamp, Card.read(self._card_path)
+                if stored.number:
+                    self.card = replace(self.card, given_name=stored.given_name)
+
+    def _is_current(self) -> bool:
+        return self.running or bool(self.save_error) or self.card.stamp == stamp_of(self.path)
+
     def _holds(self, run: rc.Run) -> bool:
-        is_there = bool(self.card.stamp) and self.card.stamp == stamp_of(self.path)
+        is_there = self.card.stamp.size > 0 and self.card.stamp == stamp_of(self.path)
         return is_there and (self.card.step, self.card.status) == (run.step, run.status)
 
-    def _write(self, content: bytes, run: rc.Run) -> None:
+    def _write(self, run: rc.Run) -> None:
+        run.save(content := io.BytesIO())
         with self._locked():
             stored = Card.read(self._card_path)
             # Another server may be training this run too. The steps are the same wherever they
@@ -146,8 +164,13 @@ class Entry:
             is_behind = stored.stamp == stamp_of(self.path) and stored.step > run.step
             if self.is_deleted or is_behind:
                 return
-            self.card = (stored if stored.number else self.card).describing(run)
-            write_private(self.path, content)
-            card = replace(self.card, stamp=stamp_of(self.path))
+            write_private(self.path, content.getvalue())
+            card = (stored if stored.number else self.card).describing(run)
+            card = replace(card, stamp=stamp_of(self.path))
             card.write(self._card_path)
             self.card = card
+
+
+def _without_path(error: Exception) -> str:
+    """A student has no use for a path on the server."""
+    return getattr(error, "strerror", None) or str(error)

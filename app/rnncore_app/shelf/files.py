@@ -4,10 +4,13 @@ import io
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import rnncore as rc
 from rnncore.formats._atomic import replacing
 from rnncore_app import limits
+from rnncore_app.scheduler import compute
+from rnncore_app.worker.results import load
 
 
 def make_private_folder(folder: Path) -> None:
@@ -24,17 +27,23 @@ def write_private(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def stamp_of(path: Path) -> str:
-    """Changes whenever the file does. Empty if there is no file."""
+class Stamp(NamedTuple):
+    """Changes whenever a file does. Both are 0 if there is no file."""
+
+    size: int = 0
+    nanoseconds: int = 0  # when it was written
+
+
+def stamp_of(path: Path) -> Stamp:
     try:
         status = path.stat()
     except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns}"
+        return Stamp()
+    return Stamp(status.st_size, status.st_mtime_ns)
 
 
-def open_run(source: bytes | Path) -> rc.Run:
-    """`rc.load`, within the room that a server has for one run."""
+def open_run(source: bytes | Path, notes: list[str] | None = None) -> rc.Run:
+    """`rc.load` in a worker, within the room for one run. Warnings are added to `notes`."""
     size = 0
     file = io.BytesIO(source) if isinstance(source, bytes) else source
     # Whatever is wrong with the archive, rc.load will say it better.
@@ -45,4 +54,7 @@ def open_run(source: bytes | Path) -> rc.Run:
             f"This run unpacks to {size // limits.MB:,} MB, and the app opens up to "
             f"{limits.RUN_BYTES // limits.MB} MB. Open it in Python, with rc.load."
         )
-    return rc.load(source)
+    run, warnings = compute(load, source)
+    if notes is not None:
+        notes += warnings
+    return run

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 import rnncore as rc
 from rnncore_app import limits
-from rnncore_app.job import Job
+from rnncore_app.scheduler import Job
 
 from .card import Card
 from .entry import Entry
@@ -44,8 +44,10 @@ class Shelf:
 
     def get(self, id: str) -> Entry | None:
         """The entry with its run open, or None if that was deleted or is damaged."""
-        self._scan()
-        entry = self._entries.get(id)
+        if id not in self._entries or not self._entries[id].path.exists():
+            self._scan()
+        if entry := self._entries.get(id):
+            entry.refresh(self._next_number)
         return entry if entry and _opens(entry) else None
 
     def find(self, tag: str) -> list[Entry]:
@@ -57,23 +59,27 @@ class Shelf:
         job = run if isinstance(run, Job) else Job(run)
         settings = job.run.settings
         words = re.sub(r"\W+", "-", f"{job.run.task.name} {settings.cell} seed{settings.seed}")
+        self.require_room()
+        with suppress(OSError):  # saving will say why
+            make_private_folder(self.folder)
         with self._locked():
-            self.require_room()
             entry = Entry(self.folder / f"{words}-{secrets.token_hex(3)}.npz", self._locked)
             entry.card = Card(self._next_number(), origin, tag).describing(job.run)
             entry.hold(job)
-            entry.save()
+            entry.save(job)
             self._entries = self._entries | {entry.id: entry}
         return entry
 
-    def delete(self, entry: Entry) -> None:
+    def delete(self, *entries: Entry) -> None:
+        """Raises OSError if a file cannot be removed."""
         with self._among_threads:
-            entry.delete()
-            self._entries = {id: kept for id, kept in self._entries.items() if kept is not entry}
+            for entry in entries:
+                entry.delete()
+                self._entries = {id: kept for id, kept in self._entries.items() if id != entry.id}
 
     def size(self) -> int:
         """In bytes."""
-        return sum(int(entry.card.stamp.partition(" ")[0] or 0) for entry in self._scan())
+        return sum(entry.card.stamp.size for entry in self._scan())
 
     def require_room(self, runs: int = 1) -> None:
         """A run that is on the shelf may always go on growing."""
@@ -97,11 +103,15 @@ class Shelf:
                 if id in paths or entry.running or entry.save_error
             }
             new = {id: Entry(path, self._locked) for id, path in paths.items() if id not in kept}
-            self._entries = kept | new
-            # Files that have a card come first, so that those without are numbered after them.
-            for entry in sorted(self._entries.values(), key=lambda entry: not entry.has_card):
-                entry.refresh(self._next_number)
-            return list(self._entries.values())
+            entries = self._entries = kept | new
+            if drafts := list(self.folder.glob(".*.part")):
+                with self._locked(), suppress(OSError):  # so nobody is writing: a kill left them
+                    for draft in drafts:
+                        draft.unlink(missing_ok=True)
+        # Files that have a card come first, so that those without are numbered after them.
+        for entry in sorted(entries.values(), key=lambda entry: not entry.has_card):
+            entry.refresh(self._next_number)
+        return list(entries.values())
 
     def _next_number(self) -> int:
         return 1 + max((entry.card.number for entry in self._entries.values()), default=0)
@@ -110,8 +120,8 @@ class Shelf:
     def _locked(self) -> Iterator[None]:
         with self._among_threads, ExitStack() as locks:
             with suppress(OSError):  # a folder that cannot be written can still be read
-                make_private_folder(self.folder)
-                locks.enter_context(self._among_servers)
+                if self.folder.is_dir():
+                    locks.enter_context(self._among_servers)
             yield
 
 

@@ -46,7 +46,7 @@ def _is_the_owner() -> bool:
     """A server on localhost may serve a class through a proxy, as the headers then show."""
     headers = st.context.headers
     return (
-        not os.environ.get("RNNCORE_CLASS")
+        os.environ.get("RNNCORE_CLASS", "") in ("", "0")
         and st.get_option("server.address") in _THIS_COMPUTER
         and urlsplit(headers.get("Origin", "")).hostname in _THIS_COMPUTER
         and not any(name in headers for name in _SET_BY_PROXIES)

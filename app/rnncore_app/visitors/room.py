@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 
 from rnncore_app import limits
-from rnncore_app.queue.packing import weigh
 
 from . import storage
+from .memory import weigh
 from .visitor import Visitor
 
 # How long after a visitor's last tab has gone.
@@ -54,6 +54,8 @@ class Room:
                 visitor.interrupt()
             if absent >= UNLOAD_AFTER or (is_tight and absent > 0):
                 _unload(visitor, used_before=math.inf)
+                for upload in visitor.uploads.known.values():
+                    upload.unload()
                 ended += self._dismiss(visitor, now)
                 weights[visitor] = weigh(visitor.groups)
             else:
@@ -69,7 +71,7 @@ class Room:
         entries = [entry for visitor in self._everyone() for entry in visitor.shelf.in_memory()]
         jobs = [job for entry in entries if (job := entry.loaded)]
         for job in jobs:
-            job.pause(patience=0)
+            job.pause()
         deadline = time.monotonic() + 10
         for job in jobs:
             job.wait(max(deadline - time.monotonic(), 0))
@@ -105,12 +107,12 @@ class Room:
 
 def _weigh(visitor: Visitor, shared: set[int]) -> int:
     jobs = [entry.loaded for entry in visitor.shelf.in_memory()]
-    return weigh([visitor.groups, jobs], shared)
+    return sum(weigh(part, shared) for part in (visitor.groups, visitor.uploads.known, *jobs))
 
 
 def _unload(visitor: Visitor, used_before: float) -> None:
     for entry in visitor.shelf.in_memory():
-        if entry.save_error and not entry.running:  # the disk may have room again
-            entry.save()
+        if entry.save_error and (job := entry.loaded) and not job.running:
+            entry.save(job)  # the disk may have room again
         if entry.last_used < used_before:
             entry.unload()

@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from rnncore_app.queue.line import Full
+from rnncore_app.scheduler import Full
 from rnncore_app.shelf import Entry, Shelf
+from rnncore_app.upload import Uploads
 
 from . import storage
 
@@ -22,6 +23,7 @@ class Visitor:
         self.key, self.folder = key, storage.folder_of(key)
         self.lock = threading.RLock()
         self.shelf = Shelf(self.folder / "runs", storage.shelf_bytes(key))
+        self.uploads = Uploads(self.folder / "uploads")
         self.groups: dict[str, Any] = {}  # replaced, never changed: other tabs read it
         self.sessions: set[str] = set()
         self.last_seen = time.monotonic()
@@ -54,13 +56,12 @@ class Visitor:
         with self.lock:
             self.sessions.add(session)
             self.seen(time.monotonic())
-            interrupted, self._interrupted = self._interrupted, {}
-        for entry, (last_step, full_speed) in interrupted.items():
+        # One at a time, since opening a run may be stopped with the page.
+        for entry, (last_step, full_speed) in self._interrupted.copy().items():
             if self.shelf.get(entry.id):
-                job = entry.job
-                job.wait(2)
-                job.full_speed = full_speed
-                job.start(last_step - job.run.step)
+                entry.job.full_speed = full_speed
+                entry.job.start(last_step - entry.job.run.step)
+            self._interrupted.pop(entry, None)
 
     def seen(self, now: float) -> None:
         self.last_seen = now
@@ -69,17 +70,18 @@ class Visitor:
             self._renewed = now
 
     def interrupt(self) -> None:
-        for entry in self.shelf.in_memory()[::-1]:  # the last first, or it would get their seats
+        for entry in self.shelf.in_memory():
             if (job := entry.loaded) and job.running:
-                self._interrupted = {entry: (job._steps[1], job.full_speed)} | self._interrupted
-                job.pause(patience=0)
+                self._interrupted[entry] = job.last_step, job.full_speed
+                job.pause()
 
     def erase(self) -> None:
         """A student's runs, uploads and places on the pages. Raises OSError if files remain."""
         assert not self.is_owner, "the owner's folder may hold the class's, or anything else"
         with self.lock:
-            for entry in [*self.shelf.entries(), *self.shelf.damaged()]:
-                self.shelf.delete(entry)
+            self.shelf.delete(*self.shelf.in_memory())  # so that none is saved again
+            for upload in self.uploads.by_id().values():
+                upload.delete()
             if self.folder.exists():
                 shutil.rmtree(self.folder)
             self.groups, self._renewed = {}, -math.inf

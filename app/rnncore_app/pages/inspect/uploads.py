@@ -14,9 +14,9 @@ from rnncore.formats._archive import kind_of
 from rnncore_app import limits
 from rnncore_app.lab import current_lab
 from rnncore_app.queue.line import Full
+from rnncore_app.shelf.files import open_run
 from rnncore_app.text import problem
 from rnncore_app.turns import READING
-from rnncore_app.upload import open_run
 from rnncore_app.visitors import current_visitor
 
 from . import runs

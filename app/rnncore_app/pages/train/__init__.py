@@ -3,90 +3,89 @@
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.lab import FILE, SAVED, Lab, current_lab
 from rnncore_app.look import hold_still
+from rnncore_app.scheduler import Job
+from rnncore_app.settings import FILE, built_in_task
 from rnncore_app.text import problem
+from rnncore_app.visitors import current_shelf
 
-from . import charts, choices, controls, files, link, place, player
+from . import charts, choices, controls, files, link, notices, player
 from .data import reading, results, sidebar
 
 
 def show() -> None:
     st.set_page_config(page_title="Train · RNN Lab")
-    lab = current_lab()
-    is_new_tab = "source" not in st.session_state
-    link.read_url(lab)
-    if is_new_tab:
-        place.restore(lab)
+    link.read_url()
+    sidebar.open_run_file()
+    choices.follow_source()
     with st.sidebar:
         st.header("RNN Lab", anchor=False)
-        controls.choose_task(lab)
+        controls.choose_task()
         controls.choose_network()
-        sidebar.offer_upload(lab)
-    link.write_url()
-    place.remember(lab)
+        sidebar.offer_upload()
+    _remember()
 
     # One container for all messages, so that what follows keeps its place and its camera.
     with st.container():
-        while lab.notices:
-            problem(*lab.notices.pop(0))
-        plan = _plan(lab)
-        if plan is None:
+        plan, job = _plan_and_job()
+        notices.show()
+        if job is None:
             return
-        job = player.job_for(lab, plan)
         _introduce(job.run.task)
-        if job.run.task.name not in rc.data.TASKS:
-            reading.describe(lab, plan.example.task)  # first, as it is worth a look
+        if plan and job.run.task.name not in rc.data.TASKS:
+            reading.describe(plan.task)  # first, as it is worth a look
         standing = _standing(job)
-        _warn(job, plan)
-    _stage(lab, plan, job, standing)
+        _warn(job)
+    _stage(job, standing, can_plan=plan is not None)
 
 
 @st.fragment
-def _stage(lab: Lab, plan: player.Plan, job: Job, standing: object) -> None:
+def _stage(job: Job, standing: object, can_plan: bool) -> None:
     """A click here spares the sidebar, which counts when a class presses Train at once."""
     running = job.running  # read once: all that follows must agree on it
-    job.full_speed = st.session_state.full_speed
-    if lab.jobs.get(plan.slot) is not job or _standing(job) != standing or lab.notices:
+    job.full_speed, job.watched = st.session_state.full_speed, True
+    if not player.is_shown(job) or _standing(job) != standing or notices.are_waiting():
         st.rerun()
-    link.write_url()
-    place.remember(lab)
+    _remember()
     buttons, timeline = st.columns([6, 5], gap="medium", vertical_alignment="center")
     with buttons:
-        player.buttons(lab, plan, job, running)
+        player.buttons(job, running, can_plan)
     with timeline:
         step = charts.replay_slider(job, running)
     charts.show(job, running, step)
     results.show(job, running)
     if job.run.task.name in rc.data.TASKS:
-        reading.describe(lab, job.run.task)
-    files.offer_run(job)
+        reading.describe(job.run.task)
+    files.offer_run(job, running)
     if running:
         hold_still()
 
 
-def _plan(lab: Lab) -> player.Plan | None:
-    """What the controls ask for, or None after saying why it cannot be had."""
+def _remember() -> None:
+    link.write_url()
+    choices.remember()
+
+
+def _plan_and_job() -> tuple[player.Plan | None, Job | None]:
+    """If the controls ask for what cannot be had, this says why, and a run stays in view."""
     try:
-        task = _task(lab)
-        return player.plan_for(lab, task, choices.settings()) if task else None
+        task = _task()
+        plan = player.Plan.for_task(task) if task else None
+        return plan, player.job_for(plan)
     except (ValueError, rc.BackendUnavailable) as error:
         problem("The sidebar's settings cannot be trained.", error)
-    job = lab.jobs.get(lab.slot)
-    if job and job.begun:  # it stays in view, and Reset repeats it
-        return player.Plan(lab.slot, job.run)
-    return None
+        return None, player.job_for(None)
 
 
-def _task(lab: Lab) -> rc.data.Task | None:
+def _task() -> rc.data.Task | None:
     state = st.session_state
-    if state.task == SAVED and lab.saved:
-        return lab.saved.task
+    if state.task == choices.SAVED:
+        entry = current_shelf().get(state.saved)
+        return entry.job.run.task if entry else None
     if state.task == FILE:
-        return reading.uploaded_task(lab)
-    sizes = [size for size in ("horizon", "length") if size in choices.defaults(state.task)]
-    return choices.built_in_task(state.task, **{size: state[size] for size in sizes})
+        return reading.uploaded_task()
+    sizes = [size for size in ("horizon", "length") if size in state.usual]
+    return built_in_task(state.task, **{size: state[size] for size in sizes})
 
 
 def _introduce(task: rc.data.Task) -> None:
@@ -105,21 +104,34 @@ def _introduce(task: rc.data.Task) -> None:
 
 def _standing(job: Job) -> object:
     """What the warnings depend on."""
-    return job.failure, job.run.status in ("finished", "diverged") and not job.running
+    entry, is_over = choices.entry(), job.run.status in ("finished", "diverged")
+    return job.failure, is_over and not job.running, bool(entry and entry.save_error)
 
 
-def _warn(job: Job, plan: player.Plan) -> None:
+def _warn(job: Job) -> None:
+    run, entry = job.run, choices.entry()
     if job.failure and job.refused:
         st.warning(job.failure, icon=":material/hourglass_top:")
     elif job.failure:
         problem("Training stopped unexpectedly.", job.failure)
-    if job.run.status == "diverged" and not job.running:
-        st.warning(job.run.message, icon=":material/trending_up:")
-    if not plan.matches(job):
-        used, over = job.run.settings, job.run.status in ("finished", "diverged")
+    if run.status == "diverged" and not job.running:
+        st.warning(run.message, icon=":material/trending_up:")
+    if entry is None:
+        return
+    steps = st.session_state.steps
+    if differences := player.differences(entry):
+        is_over = run.status in ("finished", "diverged") and not job.running
         st.info(
-            f"This run still uses the settings that it started with: {controls.CELLS[used.cell]}, "
-            f"{used.hidden_size} units, learning rate {used.lr:g} and so on. "
-            f"**{'Train' if over else 'Reset'}** replaces it with one that uses the new ones.",
+            f"This run still uses the settings that it started with. {'. '.join(differences)}. "
+            f"**{'Train' if is_over else 'Reset'}** starts a new run. The shelf keeps this one.",
             icon=":material/tune:",
+        )
+    elif player.steps_to_add(run) and not (job.running and job.last_step == steps):
+        how = "**Train** goes on" if run.status == "finished" else "**Resume** goes on"
+        how = f"This run stops at step {job.last_step:,}. It can then go on" if job.running else how
+        st.info(
+            f"{how} to step {steps:,}. After step {run.settings.steps:,} it keeps the learning "
+            "rate that its schedule ended on. To spread the schedule over all the steps, "
+            "**Reset** first.",
+            icon=":material/fast_forward:",
         )

@@ -4,15 +4,15 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore_app import live
-from rnncore_app.job import Job, warm_up
 from rnncore_app.live import Chart
-from rnncore_app.queue.line import LINE
+from rnncore_app.page_state import kept
+from rnncore_app.scheduler import Job, seconds_between_frames
 from rnncore_app.text import score, score_name, scores_beside_baselines
+from rnncore_app.worker.results import scores_on_test_data
 
 from .controls import control
 
 _LIVE_DOTS = 600  # fewer than in a still picture, to keep the frames coming
-_FRAME_SECONDS = 0.125
 
 
 def show(job: Job, running: bool, step: int | None) -> None:
@@ -35,15 +35,17 @@ def show(job: Job, running: bool, step: int | None) -> None:
 
 
 def replay_slider(job: Job, running: bool) -> int | None:
-    steps = [0] if running else job.replay.steps
+    run = job.run
+    steps = [0] if running else [snapshot.step for snapshot in run.snapshots]
+    usual = run.kept_step if run.kept_step in steps else steps[-1]
+    key = f"replay {job.id} {steps[-1]} {running}"  # a new slider after more training
     step = st.select_slider(
         "Replay training",
-        steps if len(steps) > 1 else [0, job.run.settings.steps],
-        job.run.kept_step if job.run.kept_step in steps else steps[-1],
+        steps if len(steps) > 1 else [0, run.settings.steps],
         format_func=lambda k: "once stopped" if running and not k else f"step {k:,}",
-        key=f"replay {job.id} {steps[-1]} {running}",  # a new slider after more training
         help="Go back to any snapshot. They are closest at the start, where most happens.",
         disabled=len(steps) == 1,
+        **kept(key, usual),
     )
     return None if running else step
 
@@ -64,24 +66,25 @@ def _view_controls() -> None:
 
 
 def _sequence_controls(job: Job) -> tuple[int, int]:
-    last, count = max(job.replay.length - 1, 1), job.replay.sequences
+    length, count = job.frame().states.shape[:2]
+    last = max(length - 1, 1)
     row = st.container(horizontal=True, wrap=False)
     time = row.slider(
         "Walk through a sequence",
-        *(0, last, last),
+        *(0, last),
         format="t = %d",
-        key=f"time {last}",
         help="Moves the dotted line below and the diamond among the hidden states together.",
+        **kept(f"time {last}", last),
     )
     sequence = row.selectbox(
         "Sequence",
         range(count),
         format_func=lambda index: str(index + 1),
-        key=f"sequence {count}",
         help="Which held-out sequence to follow.",
         width=104,
+        **kept(f"sequence {count}", 0),
     )
-    return sequence, min(time, job.replay.length - 1)  # a slider needs two places, even for one
+    return sequence, min(time, length - 1)  # a slider needs two places, even for one
 
 
 def _control_values() -> dict[object, object]:
@@ -110,7 +113,7 @@ def _feed(
         live.feed("frames", {"status": holdup} if holdup else {}, again=pause)
         return
     state.drawn = showing
-    run, frame = job.run, job.replay.frame(step)
+    run, frame = job.run, job.frame(step)
     most = max(_LIVE_DOTS // run.task.length, 1) if running else None
     states = rc.plots.trajectories(frame, dims, color, sequence, time, most=most)
     cursor = None if running or not run.step else frame.step
@@ -120,15 +123,11 @@ def _feed(
         "predictions": Chart(rc.plots.predictions(frame, sequence, time), (job.id, sequence)),
         "loss": Chart(rc.plots.loss(run, cursor), job.id),
     }
-    if live.feed("frames", contents, again=pause if running else 0, announce=True):
-        warm_up(run.settings.cell, run.settings.dtype)
+    live.feed("frames", contents, again=pause if running else 0)
 
 
 def _seconds_between_frames(place: int) -> float:
-    """Frames cost the server as much as training does, so a busy room gets fewer."""
-    if place:
-        return min(1 + place / 5, 4)
-    return _FRAME_SECONDS * min(max(2 * LINE.owners_seated - 1, 1), 12)
+    return min(1 + place / 5, 4) if place else seconds_between_frames()
 
 
 def _notice_an_absence() -> None:
@@ -148,14 +147,14 @@ def _holdup(job: Job, place: int) -> str:
             "Training goes on by itself, so you can look at other pages meanwhile."
         )
     if job.starting:
-        return "Getting ready. The first time, compiling the fast kernels takes a few seconds."
+        return "Getting ready."
     return ""
 
 
 def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> str:
     run = job.run
     if running:
-        headline = f"Training: step **{run.step:,}** of {run.settings.steps:,}."
+        headline = f"Training: step **{run.step:,}** of {max(job.last_step, run.settings.steps):,}."
     elif frame.step != run.kept_step:
         headline = f"Replaying step {frame.step:,} of {run.step:,}."
     elif run.status == "untrained":
@@ -164,20 +163,19 @@ def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> str:
         headline = "Stopped." if run.status == "diverged" else run.message
     # Test scores come only at the end, so that they play no part in choosing when to stop.
     if not running and run.status == "finished" and frame.step == run.kept_step:
-        data, scores = "Test", job.result(_test_scores)
+        data, scores = "Test", _test_scores(job)
     else:
-        data, scores = "Validation", scores_beside_baselines(frame.scores, job.replay.baselines)
+        data, scores = "Validation", scores_beside_baselines(frame.scores, job.baselines)
     return f"{headline}\n{data} data: {scores}. Baseline: {run.task.baseline_name}."
 
 
-def _test_scores(run: rc.Run) -> str:
-    """On the compiled kernels if they are ready, since a whole class may finish at once."""
-    metrics, longer = run._scores(run.task.test, run._ready_backend), run.task.long_test
-    scores = scores_beside_baselines(metrics, run.baselines)
-    if longer is None:
-        return scores
-    name, value = next(iter(run._scores(longer, run._ready_backend).items()))
-    return f"{scores}. On {len(longer.x):,} steps: {score_name(name)} **{score(name, value)}**"
+def _test_scores(job: Job) -> str:
+    metrics, baselines, longer = job.result(scores_on_test_data)
+    text = scores_beside_baselines(metrics, baselines)
+    for length, scores in longer.items():
+        name, value = next(iter(scores.items()))
+        text += f". On {length:,} steps: {score_name(name)} **{score(name, value)}**"
+    return text
 
 
 def _how_to_read(run: rc.Run) -> str:

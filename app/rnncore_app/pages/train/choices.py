@@ -1,8 +1,11 @@
-"""The values of the page's controls, and their defaults.
+"""The values of the page's controls, what they point at, and their defaults.
 
 A control's key in the session state is also its name in the URL and, for a setting, in Python.
+A source is a built-in task, the visitor's uploads (FILE), or a run from the shelf (SAVED). A slot
+is one thing to train on: a task, or one use of one upload. Each slot shows its own latest run.
 """
 
+import json
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -10,25 +13,30 @@ from typing import Any
 import streamlit as st
 
 import rnncore as rc
-from rnncore.data._forecast import MAX_HORIZON
-from rnncore.data._synthetic import MAX_LENGTH
-from rnncore.data._tables import likely_target
 from rnncore.training._settings import RULES as SETTING_RULES
-from rnncore.training._settings import Rule
-from rnncore_app.lab import FILE, SAVED, Lab
+from rnncore_app.page_state import keep
+from rnncore_app.settings import FILE, RULES, VIEW_DEFAULTS, built_in_task
+from rnncore_app.shelf import Entry
+from rnncore_app.upload import Upload
+from rnncore_app.visitors import current_shelf, current_visitor
 
-RULES = {
-    "task": Rule(str, "What the network must learn.", (*rc.data.TASKS, FILE)),
-    "length": Rule(int, "Steps in a sequence. Longer ones ask more of memory.", (), 5, MAX_LENGTH),
-    "horizon": Rule(int, "How many rows ahead to predict.", (), 1, MAX_HORIZON),
-    **SETTING_RULES,
-    "view": Rule(str, "How many dimensions of the hidden state to show.", ("3d", "2d")),
-    "color": Rule(str, "What a dot's colour tells.", ("target", "input", "time")),
-    "full_speed": Rule(bool, "Off, training is slowed to about 10 seconds so that you can watch."),
+SAVED = "saved"
+ORIGIN = "Train"
+
+_NETWORK = ("cell", "hidden_size", "num_layers", "seed")
+_BESIDES_CONTROLS: dict[str, Any] = {
+    "source": None,  # `task`, when the settings last followed it
+    "slot": None,
+    "usual": {},  # the slot's default settings
+    "runs": {},  # the id of the run that each slot shows, or None after Reset
+    "saved": None,  # the id of the run whose task SAVED trains on
+    "file": None,  # the id of the upload
+    "linked": [],  # the settings that a link gave, which wait for an upload
+    "fix": [],
+    "hide": [],
+    "pinned": {},  # the values of the controls that are fixed or hidden
 }
-VIEW_DEFAULTS = {"view": "3d", "color": "target", "full_speed": False}
-
-built_in_task = st.cache_resource(max_entries=64, show_spinner=False)(rc.data.get_task)
+_MOST_TRIED = 10  # runs opened in search of the one that a link describes
 
 
 @cache
@@ -44,27 +52,141 @@ def settings() -> dict[str, Any]:
     return {name: st.session_state[name] for name in SETTING_RULES}
 
 
-def switch_source(lab: Lab, source: str) -> None:
-    """Show a source's earlier run, or else its defaults plus the network that was being tried."""
+def settings_of(run: rc.Run) -> dict[str, Any]:
+    """The values that the controls would have for this run."""
+    sizes = {} if st.session_state.task == SAVED else _size_of(run.task)
+    sizes = {name: size for name, size in sizes.items() if name in st.session_state.usual}
+    return asdict(run.settings) | sizes | {"steps": max(run.settings.steps, run.step)}
+
+
+def remember() -> None:
+    keep({name: st.session_state[name] for name in (*RULES, *_BESIDES_CONTROLS)})
+
+
+def chosen_upload() -> Upload | None:
+    """The one that is chosen, or else the latest."""
     state = st.session_state
-    before, state.task, state.source = (state.source, state.usual), source, source
-    state.usual = defaults(source)
-    if source == FILE and lab.upload:
-        table = lab.upload.read()
-        if isinstance(table, rc.data.Table) and state.get("target") not in table.columns:
-            state.target = likely_target(table) if table.columns else None
-        task = None if lab.upload.use == "forecast" else lab.upload.task(None, 1)
-        if isinstance(task, rc.data.Task):
-            state.usual = asdict(rc.Settings(**task.defaults))
-    job = lab.jobs.get(lab.slot)
-    if job and (job.begun or source == SAVED):
-        size = {} if source == SAVED else _size_of(job.run.task)
-        state.update(asdict(job.run.settings) | {k: size[k] for k in size if k in state.usual})
-    elif (source, state.usual) != before:
-        network = ("cell", "hidden_size", "num_layers", "seed")
-        tried = {name: state[name] for name in network if state[name] != before[1][name]}
-        state.update(state.usual | tried)
+    if state.task != FILE or not (uploads := current_visitor().uploads.by_id()):
+        return None
+    if state.file not in uploads:
+        state.file = list(uploads)[-1]
+    return uploads[state.file]
+
+
+def entry() -> Entry | None:
+    """The slot's run on the shelf."""
+    id = st.session_state.runs.get(st.session_state.slot)
+    return current_shelf().get(id) if id else None
+
+
+def show_in_slot(entry: Entry | None) -> None:
+    state = st.session_state
+    state.runs = state.runs | {state.slot: entry and entry.id}
+    if entry:
+        state.linked, state.saved = [], entry.id if state.task == SAVED else state.saved
+
+
+def tag() -> str:
+    """A run's mark on the shelf: its slot, and then how its file was read."""
+    chosen = chosen_upload()
+    reading = {k: v for k, v in chosen.options.items() if k != "target"} if chosen else {}
+    return f"{st.session_state.slot}\n{json.dumps(reading, sort_keys=True)}"
+
+
+def start(given: dict[str, Any]) -> None:
+    """Set every control from a link. The slot shows the run that it describes, if there is one."""
+    state, source = st.session_state, given.get("task", "flipflop")
+    state.update({k: v for k, v in _BESIDES_CONTROLS.items() if k not in state})
+    state.update({"task": source, "length": 50, "horizon": 1} | VIEW_DEFAULTS | defaults(source))
+    state.update(given)
+    state.slot, state.usual = _slot_and_usual()
+    state.update(state.usual | given)
+    state.source, state.linked = source, [name for name in given if name in defaults(FILE)]
+    alike = [e for e in _entries_of_slot() if (e.card.tag, e.card.seed) == (tag(), state.seed)]
+    opened = (current_shelf().get(each.id) for each in alike[:_MOST_TRIED])
+    show_in_slot(next((each for each in opened if each and _is_described(each.job.run)), None))
+
+
+def open_saved(entry: Entry) -> None:
+    state = st.session_state
+    state.task, state.saved, state.slot = SAVED, entry.id, None
+    state.runs = state.runs | {SAVED: entry.id}
+
+
+def reopen_latest() -> None:
+    """For a visitor who comes without a link, to a server that has not seen them yet."""
+    shelf, state = current_shelf(), st.session_state
+    latest = next((each for each in shelf.entries() if each.card.origin == ORIGIN), None)
+    if latest is None:
+        return
+    if (slot := _slot_of(latest)) in rc.data.TASKS:
+        state.task, state.slot, state.runs = slot, None, {}
+    else:
+        open_saved(latest)
+
+
+def follow_source() -> None:
+    """After a change of slot, show its earlier run, or its defaults and what was being tried."""
+    state = st.session_state
+    if state.task == SAVED and not current_shelf().get(state.saved):
+        state.task = state.pinned.get("task", "flipflop")
+    slot, usual = _slot_and_usual()
+    if (slot, usual) == (state.slot, state.usual):
+        return
+    tried = _tried()
+    if slot not in state.runs:
+        earlier = _entries_of_slot(slot)
+        state.runs = state.runs | {slot: earlier[0].id if earlier else None}
+    shown = current_shelf().get(state.runs[slot]) if state.runs[slot] else None
+    if state.task != FILE:
+        state.linked = []
+    linked = {name: state[name] for name in state.linked}
+    is_same_slot, state.source, state.slot, state.usual = (
+        slot == state.slot,
+        state.task,
+        slot,
+        usual,
+    )
+    if not shown:
+        state.update(usual | tried | linked)
+    elif not is_same_slot:
+        state.update(settings_of(shown.job.run) | linked)
     state.update({name: value for name, value in state.pinned.items() if name != "task"})
+
+
+def _tried() -> dict[str, Any]:
+    """The changed settings that go along to the next slot: between uploads, all of them."""
+    state = st.session_state
+    names = state.usual if state.source == state.task == FILE else _NETWORK
+    return {name: state[name] for name in names if state[name] != state.usual[name]}
+
+
+def _slot_and_usual() -> tuple[str, dict[str, Any]]:
+    source, chosen = st.session_state.task, chosen_upload()
+    if chosen is None or chosen.doubt():
+        return source, defaults(source)
+    slot = f"{chosen.id} {chosen.use} {chosen.target}"
+    task = None if chosen.use == "forecast" else chosen.task(horizon=1)
+    if isinstance(task, rc.data.Task):
+        return slot, asdict(rc.Settings(**task.defaults))
+    return slot, defaults(source)
+
+
+def _entries_of_slot(slot: str | None = None) -> list[Entry]:
+    slot = slot or st.session_state.slot
+    ours = (each for each in current_shelf().entries() if each.card.origin == ORIGIN)
+    return [each for each in ours if _slot_of(each) == slot]
+
+
+def _slot_of(entry: Entry) -> str:
+    return entry.card.tag.rpartition("\n")[0]
+
+
+def _is_described(run: rc.Run) -> bool:
+    state, values = st.session_state, settings_of(run)
+    if run.settings.steps < run.step < state.steps:  # it was stopped while training on
+        del values["steps"]
+    return all(state[name] == value for name, value in values.items())
 
 
 def _size_of(task: rc.data.Task) -> dict[str, int]:

@@ -6,43 +6,23 @@ from typing import Any
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.lab import FILE, SAVED, Lab
+from rnncore_app.settings import (
+    CELLS,
+    FILE,
+    LABELS,
+    NETWORK_LABELS,
+    RULES,
+    TRAINING_LABELS,
+    built_in_task,
+)
+from rnncore_app.visitors import current_shelf
 
 from . import choices
-from .choices import RULES
+from .choices import SAVED
 from .data.sidebar import choose_use
 from .link import is_fixed, is_hidden
 
-_FOLDED = {
-    "More about the network": {
-        "num_layers": "Layers",
-        "bidirectional": "Read in both directions",
-        "dropout": "Dropout",
-        "init": "Starting weights",
-        "gain": "Gain",
-        "forget_bias": "Forget-gate bias",
-        "dtype": "Precision",
-        "backend": "Back end",
-    },
-    "More about training": {
-        "length": "Sequence length",
-        "steps": "Training steps",
-        "batch_size": "Batch size",
-        "optimizer": "Optimiser",
-        "momentum": "Momentum",
-        "weight_decay": "Weight decay",
-        "schedule": "Learning-rate schedule",
-        "clip": "Gradient clipping",
-        "truncate": "Truncate backpropagation",
-        "patience": "Stop early",
-        "keep_best": "Keep the best snapshot",
-        "seed": "Seed",
-    },
-}
-LABELS = {"cell": "Cell", "hidden_size": "Hidden units", "lr": "Learning rate"} | {
-    name: label for labels in _FOLDED.values() for name, label in labels.items()
-}
-CELLS = {"rnn": "RNN", "relu": "ReLU", "gru": "GRU", "lstm": "LSTM"}
+_FOLDED = {"More about the network": NETWORK_LABELS, "More about training": TRAINING_LABELS}
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 _RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.3, 1.0, 10.0, 100.0)
 
@@ -62,20 +42,16 @@ def _applies(name: str) -> bool:
     }.get(name, True)
 
 
-def choose_task(lab: Lab) -> None:
-    titles = {name: choices.built_in_task(name).title for name in rc.data.TASKS}
-    titles |= {FILE: "Your own data"} | ({SAVED: "Reopened run"} if lab.saved else {})
-    control(
-        *(st.selectbox, "task", "Task", titles),
-        format_func=titles.__getitem__,
-        on_change=lambda: choices.switch_source(lab, st.session_state.task),
-    )
-    upload = lab.upload if st.session_state.task == FILE else None
-    if upload:
-        choose_use(lab, upload)
-    has_horizon = "horizon" in choices.defaults(st.session_state.task)
-    if has_horizon and st.session_state.task != SAVED and (not upload or upload.use == "forecast"):
-        _by_rule("horizon", "Horizon")
+def choose_task() -> None:
+    state = st.session_state
+    titles = {name: built_in_task(name).title for name in rc.data.TASKS} | {FILE: "Your own data"}
+    if state.saved and any(entry.id == state.saved for entry in current_shelf().entries()):
+        titles[SAVED] = "Run from the shelf"
+    control(st.selectbox, "task", "Task", titles, format_func=titles.__getitem__)
+    if upload := choices.chosen_upload():
+        choose_use(upload)
+    if "horizon" in state.usual and state.task != SAVED:
+        _by_rule("horizon", LABELS["horizon"])
 
 
 def choose_network() -> None:
@@ -89,7 +65,7 @@ def choose_network() -> None:
     )
     _ladder("hidden_size", _SIZES)
     _ladder("lr", _RATES)
-    offered = choices.defaults(st.session_state.task)
+    offered = st.session_state.usual
     for heading, labels in _FOLDED.items():
         if names := [name for name in labels if name in offered and not is_hidden(name)]:
             with st.expander(heading):

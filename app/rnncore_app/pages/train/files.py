@@ -1,57 +1,73 @@
-"""The run to take away: its file, its model for other tools, and its Python."""
+"""The run to take away: its place on the shelf, its file, its model for other tools, its Python."""
 
-import io
 from functools import partial
 
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.job import Job
+from rnncore_app.downloads import download_button
+from rnncore_app.navigation import link_to_run, link_to_shelf
+from rnncore_app.scheduler import Job, compute
+from rnncore_app.upload import PASTED
+from rnncore_app.worker.results import exported, fits_pytorch
+
+from . import choices
 
 _EXPORTS = {".safetensors": "PyTorch weights", ".onnx": "ONNX model"}
+_LONGEST_PASTE = 100_000  # bytes to show in a program
 
 
-def offer_run(job: Job) -> None:
-    run = job.run
+def offer_run(job: Job, running: bool) -> None:
+    run, entry = job.run, choices.entry()
+    if entry and not running:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            link_to_shelf(f"On your shelf as #{entry.card.number}")
+            link_to_run("inspect", entry)
+            link_to_run("compare", entry)
     with st.expander("Take it with you: download this run, or copy its Python"):
-        if job.running:
+        if running:
             st.caption("Pause first, or let training finish.")
             return
-        stem = f"{run.task.name}-{run.settings.cell}-step-{run.step}"
-        look = {"icon": ":material/download:", "on_click": "ignore"}
-        suffixes, about = job.result(_exports_of)
+        stem = f"{run.task.name}-{run.settings.cell}-seed-{run.settings.seed}-step-{run.step}"
+        suffixes, about = _exports_of(job)
         with st.container(horizontal=True):
-            st.download_button("Download run", job.file, f"{stem}.npz", **look)  # type: ignore[arg-type]
+            download_button("Download run", job.file, f"{stem}.npz")
             for suffix in suffixes:
-                export = partial(_exported, run, suffix)
-                st.download_button(_EXPORTS[suffix], export, stem + suffix, **look)  # type: ignore[arg-type]
+                export = partial(compute, exported, run, suffix)
+                download_button(_EXPORTS[suffix], export, stem + suffix)
         st.caption(
             "The run holds the weights, the history **and the data that the run was trained "
             "on**, so share it only where you would share the data. Reopen it in the sidebar, "
             f"or with `rc.load`. {about}"
         )
-        st.code(run.to_python(), language="python", wrap_lines=True)
+        st.code(_python(run, f"{stem}.npz"), language="python", wrap_lines=True)
 
 
-def _exports_of(run: rc.Run) -> tuple[list[str], str]:
+def _python(run: rc.Run, file_name: str) -> str:
+    """A task does not know all that was said about its file, so the upload writes that part."""
+    if run.task.name in rc.data.TASKS:
+        return run.to_python()
+    upload, entry = choices.chosen_upload(), choices.entry()
+    is_as_read = not entry or entry.card.tag == choices.tag()
+    if upload and is_as_read and (upload.name != PASTED or upload.size <= _LONGEST_PASTE):
+        task = upload.python(horizon=getattr(run.task, "horizon", 1))
+    else:
+        task = f"task = rc.load({file_name!r}).task  # the downloaded run holds the data"
+    return run.to_python().replace(run.task._as_python(), task)
+
+
+def _exports_of(job: Job) -> tuple[list[str], str]:
     """The formats that give this run's predictions, and what to know about them."""
-    if isinstance(run.task, rc.data.Forecast):
+    if isinstance(job.run.task, rc.data.Forecast):
         return [], (
             "A forecast has no model for other tools, because its inputs are made from the series' "
             "calendar and past."
         )
-    try:
-        _exported(run, ".safetensors")
-    except rc.FormatError:
+    if not job.result(fits_pytorch):
         return [".onnx"], "PyTorch weights cannot hold how this data is prepared, but ONNX can."
-    if isinstance(run.task, rc.data.Classify):
+    if isinstance(job.run.task, rc.data.Classify):
         return list(_EXPORTS), (
             "The ONNX model gives each class's probability. With the PyTorch weights, take the "
             "softmax of the outputs' mean over the steps."
         )
     return list(_EXPORTS), ""
-
-
-def _exported(run: rc.Run, suffix: str) -> bytes:
-    run.export(file := io.BytesIO(), name=f"model{suffix}")
-    return file.getvalue()

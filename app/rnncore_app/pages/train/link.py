@@ -3,45 +3,42 @@
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.lab import SAVED, Lab
+from rnncore_app.page_state import new_link, write_link
+from rnncore_app.settings import RULES, VIEW_DEFAULTS
+from rnncore_app.visitors import current_shelf
 
-from .choices import RULES, VIEW_DEFAULTS, defaults
+from . import choices
+from .notices import notify
 
 _LIMITS = ("fix", "hide")
+_IGNORED = "Part of this link was ignored."
 
 
-def read_url(lab: Lab) -> None:
+def read_url() -> None:
     """Set the controls from the link that led here, unless this page wrote it."""
-    state, link = st.session_state, st.query_params.to_dict()
-    if "source" in state and link in ({}, state.link):
-        return
-    given, limits = {}, {kind: list[str]() for kind in _LIMITS}
-    for name, text in link.items():
-        try:
-            if name in RULES:
-                given[name] = RULES[name].parse(name, text[:100])
-            elif name in _LIMITS:
-                limits[name] = _control_names(name, text)
-        except rc.SettingsError as error:
-            lab.notices.append(("Part of this link was ignored.", str(error)))
-    source = given.get("task", "flipflop")
-    start = {"task": source, "source": source, "length": 50, "horizon": 1, "link": link}
-    state.update(start | VIEW_DEFAULTS | defaults(source) | given | limits)
-    state.usual = defaults(source)
-    state.pinned = {name: state[name] for name in RULES if is_fixed(name) or is_hidden(name)}
+    state = st.session_state
+    # Following a link may wait for a worker, and a page that is stopped there must start again.
+    link = state.link_to_follow = new_link("train") or state.get("link_to_follow", {})
+    if "run" in link:
+        _open(link["run"])
+    elif link:
+        _follow(link)
+    elif not state.get("source"):
+        choices.start({})
+        choices.reopen_latest()
+    state.link_to_follow = {}
 
 
 def write_url() -> None:
     state = st.session_state
-    wanted = {}
-    if state.task != SAVED:  # a link cannot carry the file
-        usual = defaults(state.task) | VIEW_DEFAULTS
+    if state.task == choices.SAVED:  # only its owner can follow this
+        wanted = {"run": state.runs[state.slot]} if state.runs[state.slot] else {}
+    else:
+        usual = state.usual | VIEW_DEFAULTS
         changed = [name for name in usual if state[name] != usual[name]]
         wanted = {"task": state.task} | {name: str(state[name]).lower() for name in changed}
         wanted |= {kind: ",".join(state[kind]) for kind in _LIMITS if state[kind]}
-    if wanted != st.query_params.to_dict():
-        st.query_params.from_dict(wanted)
-    state.link = wanted
+    write_link("train", wanted)
 
 
 def is_fixed(name: str) -> bool:
@@ -52,6 +49,29 @@ def is_hidden(name: str) -> bool:
     return _is_named(name, st.session_state.hide)
 
 
+def _open(id: str) -> None:
+    if not st.session_state.get("source"):
+        choices.start({})
+    if entry := current_shelf().get(id):
+        choices.open_saved(entry)
+    else:
+        notify(
+            "That run is not on your shelf.", "It was deleted, is damaged, or is someone else's."
+        )
+
+
+def _follow(link: dict[str, str]) -> None:
+    state, given = st.session_state, {}
+    for name in filter(RULES.__contains__, link):
+        try:
+            given[name] = RULES[name].parse(name, link[name][:100])
+        except rc.SettingsError as error:
+            notify(_IGNORED, str(error))
+    state.update({kind: _control_names(kind, link.get(kind, "")) for kind in _LIMITS})
+    choices.start(given)
+    state.pinned = {name: state[name] for name in RULES if is_fixed(name) or is_hidden(name)}
+
+
 def _is_named(name: str, names: list[str]) -> bool:
     """With "all", a name after a minus sign is the exception."""
     return name in names or ("all" in names and f"-{name}" not in names)
@@ -59,7 +79,8 @@ def _is_named(name: str, names: list[str]) -> bool:
 
 def _control_names(kind: str, text: str) -> list[str]:
     names = [name.strip() for name in text[:1000].split(",") if name.strip()]
-    for name in names:
-        if name.removeprefix("-") not in (*RULES, "upload", "all"):
-            raise rc.SettingsError(f"{kind} must list controls, such as cell,lr, got {name!r}")
-    return names
+    known = [name for name in names if name.removeprefix("-") in (*RULES, "upload", "all")]
+    if unknown := ", ".join(repr(name) for name in names if name not in known):
+        rest = f" The rest holds: {', '.join(known)}." * bool(known)
+        notify(_IGNORED, f"{kind} must list controls, such as cell,lr, got {unknown}.{rest}")
+    return known

@@ -1,103 +1,162 @@
 """Train, pause, step and reset, and which job they act on."""
 
-from collections.abc import Hashable
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.lab import Lab
+from rnncore.training._settings import settings_for
+from rnncore_app.scheduler import Job, compute
+from rnncore_app.settings import CELLS, FILE, LABELS
+from rnncore_app.shelf import Entry, ShelfFull
+from rnncore_app.visitors import current_shelf
 
+from . import choices
 from .controls import control
+from .notices import notify
 
 
 @dataclass(frozen=True)
 class Plan:
     """What the controls ask for, which may not be what is training."""
 
-    slot: Hashable
-    example: rc.Run  # a run with the task and the settings, never trained through the plan
+    task: rc.data.Task
+    settings: rc.Settings
 
-    def matches(self, job: Job) -> bool:
-        wanted, run = self.example, job.run
-        same_task = wanted.task is run.task or wanted.task._as_python() == run.task._as_python()
-        return same_task and wanted.settings == run.settings
+    @classmethod
+    def for_task(cls, task: rc.data.Task) -> "Plan":
+        """Raises SettingsError if the settings do not go together."""
+        return cls(task, settings_for(task, choices.settings()))
+
+    def draft(self) -> Job:
+        """An untrained job. It is put on the shelf only when it starts."""
+        state = st.session_state
+        job = state.get("draft")
+        if not job or job.run.task is not self.task or job.run.settings != self.settings:
+            job = state.draft = Job(compute(rc.Run, self.task, **asdict(self.settings)))
+        return job
 
 
-def plan_for(lab: Lab, task: rc.data.Task, settings: dict[str, Any]) -> Plan:
-    """Raises if the settings do not go together. On most reruns they have not changed."""
-    job = lab.jobs.get(lab.slot)
-    is_known = job and job.run.task is task and asdict(job.run.settings) == settings
-    return Plan(lab.slot, job.run if job and is_known else rc.Run(task, **settings))
+def differences(entry: Entry) -> list[str]:
+    """What keeps the run from being the one that the sidebar asks for. More steps do not."""
+    state, found = st.session_state, []
+    for name, used in choices.settings_of(entry.job.run).items():
+        goes_on = name == "steps" and steps_to_add(entry.job.run)
+        if state[name] != used and not goes_on:
+            found.append(f"{LABELS[name]}: {_shown(used)}, not {_shown(state[name])}")
+    if state.task == FILE and entry.card.tag != choices.tag():
+        found.append("The file as it was read then")
+    return found
 
 
-def job_for(lab: Lab, plan: Plan) -> Job:
+def steps_to_add(run: rc.Run) -> int:
+    """From where the run is, if the sidebar asks for more than it had planned."""
+    wanted = st.session_state.steps
+    is_raised = wanted > max(run.settings.steps, run.step) and run.status != "diverged"
+    return wanted - run.step if is_raised else 0
+
+
+def job_for(plan: Plan | None) -> Job | None:
     """An untrained job follows the controls. One with progress stays until it is reset."""
-    job = lab.jobs.get(plan.slot)
-    if job is None or not (job.begun or plan.matches(job)):
-        job = _reset(lab, plan)
-    job.full_speed, job.watched = st.session_state.full_speed, True
-    return job
+    state = st.session_state
+    if plan and state.get("train_anew"):
+        _begin(plan.draft(), Job.start)
+    state.train_anew = False
+    entry = choices.entry()
+    if entry and (entry.job.begun or not differences(entry)):
+        return entry.job
+    if entry and plan:
+        choices.show_in_slot(None)
+    return plan.draft() if plan else None
 
 
-def buttons(lab: Lab, plan: Plan, job: Job, running: bool) -> None:
-    status = job.run.status
-    over = status in ("finished", "diverged")
-    # A click finds its job anew, since another tab may have replaced this one meanwhile.
+def is_shown(job: Job) -> bool:
+    """False once a click or another tab has put a different job in this one's place."""
+    state, entry = st.session_state, choices.entry()
+    return not state.train_anew and job is (entry.job if entry else state.get("draft"))
+
+
+def buttons(job: Job, running: bool, can_plan: bool) -> None:
+    run, entry = job.run, choices.entry()
+    more = steps_to_add(run) if entry and not differences(entry) else 0
+    over = run.status in ("finished", "diverged") and not more
+    action: Callable[[], None]
     if running:
-        label, icon, action = "Pause", "pause", lambda: job_for(lab, plan).pause()
+        label, icon, action = "Pause", "pause", job.pause
     elif over:
-        label, icon, action = "Train", "play_arrow", lambda: _train_again(lab, plan, job)
+        label, icon, action = (
+            "Train",
+            "play_arrow",
+            lambda: st.session_state.update(train_anew=True),
+        )
     else:
-        label, icon = "Resume" if job.run.step else "Train", "play_arrow"
-        action = lambda: job_for(lab, plan).start()  # noqa: E731
+        label, icon = "Resume" if run.status == "paused" else "Train", "play_arrow"
+        action = lambda: _play(job, is_on_shelf=bool(entry))  # noqa: E731
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.button(
-            label, "play", icon=f":material/{icon}:", type="primary", on_click=action, width=104
+            label,
+            "play",
+            icon=f":material/{icon}:",
+            type="primary",
+            on_click=action,
+            width=104,
+            disabled=over and not running and not can_plan,
         )
         st.button(
             "Step",
             icon=":material/skip_next:",
             help="Make one weight update.",
-            on_click=lambda: job_for(lab, plan).step(),
+            on_click=job.step if entry else lambda: _begin(job, Job.step),
             disabled=running or over,
         )
         st.button(
             "Reset",
             icon=":material/restart_alt:",
-            help="Discard this run and go back to random weights, with the sidebar's settings.",
-            on_click=_discard,
-            args=(lab, plan, job),
-            disabled=status == "untrained" and not running,
+            help="Back to random weights, with the sidebar's settings. The shelf keeps this run.",
+            on_click=_reset,
+            args=(job,),
+            disabled=run.status == "untrained" and not running,
         )
         control(st.toggle, "full_speed", "Full speed")
 
 
-def _discard(lab: Lab, plan: Plan, shown: Job) -> None:
-    """Only the run that this tab showed, never one that another tab has started since."""
-    if lab.jobs.get(plan.slot) is shown:
-        _reset(lab, plan)
+def _play(job: Job, is_on_shelf: bool) -> None:
+    if not is_on_shelf:
+        _begin(job, Job.start)
+    elif entry := choices.entry():
+        job.start(None if differences(entry) else steps_to_add(job.run) or None)
 
 
-def _train_again(lab: Lab, plan: Plan, shown: Job) -> None:
-    if lab.jobs.get(plan.slot) is not shown:
+def _begin(job: Job, start: Callable[[Job], None]) -> None:
+    """If there is no room on the shelf or in the queue, the page stays as it was."""
+    state, shelf = st.session_state, current_shelf()
+    if job is not state.get("draft"):  # a second click, before the page was drawn again
         return
-    job = _new_job(plan)
-    job.start()
-    if job.refused:  # the finished run stays
-        lab.notices.append(("This run could not start yet.", job.failure or ""))
+    try:
+        entry = shelf.add(job, choices.ORIGIN, choices.tag())
+    except ShelfFull as reason:
+        notify("This run could not start yet.", reason)
+        return
+    job.full_speed, job.watched = state.full_speed, True
+    start(job)
+    if job.refused:
+        notify("This run could not start yet.", job.failure)
+        shelf.delete(entry)
     else:
-        lab.keep(plan.slot, job)
+        choices.show_in_slot(entry)
+    del state.draft
 
 
-def _reset(lab: Lab, plan: Plan) -> Job:
-    lab.keep(plan.slot, job := _new_job(plan))
-    return job
+def _reset(job: Job) -> None:
+    job.pause()
+    choices.show_in_slot(None)
 
 
-def _new_job(plan: Plan) -> Job:
-    job = Job(rc.Run(plan.example.task, **asdict(plan.example.settings)))
-    job.full_speed, job.watched = st.session_state.full_speed, True
-    return job
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, str):
+        return CELLS.get(value, value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:g}"

@@ -9,10 +9,8 @@ import streamlit as st
 import rnncore as rc
 from rnncore.data._tables._options import OptionHelp
 from rnncore.data._uses import READING_OPTIONS, TASK_OPTIONS
-from rnncore_app.lab import FILE, Lab
-from rnncore_app.pages.train.choices import switch_source
+from rnncore_app.pages.train.choices import chosen_upload
 from rnncore_app.text import as_label, problem
-from rnncore_app.turns import READING
 from rnncore_app.upload import Upload
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 30
@@ -28,9 +26,9 @@ _EXAMPLES = {
 }
 
 
-def uploaded_task(lab: Lab) -> rc.data.Task | None:
+def uploaded_task() -> rc.data.Task | None:
     """The task that the visitor's file makes, or None after saying what is needed first."""
-    upload = lab.upload
+    upload = chosen_upload()
     if upload is None:
         st.subheader("Your own data", anchor=False)
         st.info("Upload a CSV, a workbook or a text in the sidebar, or paste it there.")
@@ -38,20 +36,16 @@ def uploaded_task(lab: Lab) -> rc.data.Task | None:
             column.code(example, language=None)
             column.markdown(use)
         return None
-    if upload.doubt:
-        ask(upload.doubt, partial(_answer, lab, upload))
-        describe(lab, None)
-        return None
-    result = upload.task(st.session_state.get("target"), st.session_state.horizon)
+    result = upload.doubt() or upload.task(st.session_state.horizon)
     if isinstance(result, rc.data.Task):
         return result
     if isinstance(result, rc.AmbiguousData):
-        ask(result, partial(_override, lab, upload))
+        ask(result, upload.answer)
     else:
         headline = "cannot be used" if result is not upload.read() else "could not be read"
         problem(f"That file {headline}.", result)
         st.caption("Choose another use for it in the sidebar, or correct a guess below.")
-    describe(lab, None)
+    describe(None)
     return None
 
 
@@ -72,8 +66,8 @@ def ask(doubt: rc.AmbiguousData, answer: Callable[..., None]) -> None:
         )
 
 
-def describe(lab: Lab, task: rc.data.Task | None) -> None:
-    upload = lab.upload if st.session_state.task == FILE else None
+def describe(task: rc.data.Task | None) -> None:
+    upload = chosen_upload()
     data = upload.read() if upload else getattr(task, "table", None)
     notes = data.notes if isinstance(data, rc.data.Table) else []
     notes = list(dict.fromkeys([*notes, *(task.notes if task else ())]))
@@ -88,7 +82,7 @@ def describe(lab: Lab, task: rc.data.Task | None) -> None:
         elif isinstance(data, str):
             st.code(data[:2000], language=None, height=220)
         if upload:
-            _corrections(lab, upload, task)
+            _corrections(upload, task)
 
 
 def _preview(table: rc.data.Table) -> dict[str, Any]:
@@ -98,7 +92,7 @@ def _preview(table: rc.data.Table) -> dict[str, Any]:
     return dates | {name: columns[name][:_PREVIEW_ROWS] for name in ordered}
 
 
-def _corrections(lab: Lab, upload: Upload, task: rc.data.Task | None) -> None:
+def _corrections(upload: Upload, task: rc.data.Task | None) -> None:
     data = upload.read()
     options = TASK_OPTIONS[upload.use] | READING_OPTIONS[upload.use]
     if upload.use == "forecast":
@@ -112,18 +106,16 @@ def _corrections(lab: Lab, upload: Upload, task: rc.data.Task | None) -> None:
     offered |= getattr(data, "choices", {})
 
     st.markdown("**Correct a guess.** An empty field is guessed, as shown in grey.")
-    form = f"correct {id(upload)} {upload.use} {upload.options!r}"
+    form = f"correct {upload.id} {upload.use} {upload.options!r}"
     with st.form(form, border=False):
         with st.container(horizontal=True):
             for name, option in options.items():
-                choices = offered.get(name) or list(option.choices)
-                _field(
-                    option, f"{form} {name}", upload.options.get(name), guesses.get(name), choices
-                )
+                given, values = upload.options.get(name), offered.get(name) or list(option.choices)
+                _field(option, f"{form} {name}", given, guesses.get(name), values)
         st.form_submit_button(
             "Read it again",
-            on_click=lambda: _override(
-                lab, upload, **{name: st.session_state[f"{form} {name}"] for name in options}
+            on_click=lambda: upload.override(
+                **{name: st.session_state[f"{form} {name}"] for name in options}
             ),
         )
 
@@ -153,17 +145,3 @@ def _in_words(option: OptionHelp, value: Any) -> str:
     if isinstance(value, bool):
         return "(none)" if option.kind == "column" else "yes" if value else "no"
     return ", ".join(value) if isinstance(value, list) else {"\t": "tab"}.get(value, str(value))
-
-
-def _answer(lab: Lab, upload: Upload, **options: Any) -> None:
-    with READING.turn(quietly=True):
-        upload.answer(**options)
-    switch_source(lab, FILE)
-
-
-def _override(lab: Lab, upload: Upload, **options: Any) -> None:
-    upload.override(**options)
-    if upload.doubt:  # a correction may settle it
-        with READING.turn(quietly=True):
-            upload.answer()
-    switch_source(lab, FILE)

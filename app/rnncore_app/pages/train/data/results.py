@@ -9,9 +9,10 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis._csv import csv_bytes
 from rnncore_app import live, writing
-from rnncore_app.job import Job
+from rnncore_app.downloads import download_button
+from rnncore_app.scheduler import Job
 from rnncore_app.text import problem, score, score_name, table
-from rnncore_app.turns import READING
+from rnncore_app.worker.results import predict_file
 
 from .reading import ask
 
@@ -88,14 +89,8 @@ def _classified(key: str, job: Job, result: rc.analysis.Classified) -> None:
 
 
 def _download(key: str, result: rc.analysis.Backtest | rc.analysis.Classified) -> None:
-    st.download_button(
-        "Download predictions",
-        partial(csv_bytes, result),
-        "predictions.csv",
-        key=f"download {key}",
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    content = partial(csv_bytes, result)
+    download_button("Download predictions", content, "predictions.csv", key=f"download {key}")
 
 
 @st.fragment
@@ -117,7 +112,7 @@ def _new_file(job: Job) -> None:
         state.new_file = file.file_id, {}
     answers: dict[str, Any] = state.new_file[1]
     try:
-        result = job.result(_predict_file, file.getvalue(), file.name, tuple(answers.items()))
+        result = job.result(predict_file, file.getvalue(), file.name, tuple(answers.items()))
     except rc.AmbiguousData as doubt:
         ask(doubt, answers.update)
     except rc.DataError as error:
@@ -128,10 +123,3 @@ def _new_file(job: Job) -> None:
             _forecast("new-forecast", job, result)
         else:
             _classified("new-classes", job, result)
-
-
-def _predict_file(
-    run: rc.Run, content: bytes, name: str, answers: tuple[tuple[str, Any], ...]
-) -> rc.analysis.Backtest | rc.analysis.Classified:
-    with READING.turn():
-        return rc.analysis.predict_file(run, content, name=name, **dict(answers))

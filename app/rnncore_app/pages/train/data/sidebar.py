@@ -1,61 +1,74 @@
 """The sidebar's part: taking a file or pasted text, and choosing what to do with it."""
 
-import warnings
+import hashlib
 
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.lab import FILE, SAVED, Lab
-from rnncore_app.pages.train.choices import switch_source
+from rnncore_app.page_state import kept
+from rnncore_app.pages.train import choices
 from rnncore_app.pages.train.link import is_fixed, is_hidden
-from rnncore_app.turns import READING
-from rnncore_app.upload import USES, Upload, open_run
+from rnncore_app.pages.train.notices import notify
+from rnncore_app.scheduler import Full
+from rnncore_app.settings import FILE
+from rnncore_app.shelf import Entry, ShelfFull
+from rnncore_app.shelf.files import open_run
+from rnncore_app.upload import PASTED, USES, Upload
+from rnncore_app.visitors import current_shelf, current_visitor
 
 
-def offer_upload(lab: Lab) -> None:
+def offer_upload() -> None:
     if is_hidden("upload"):
         return
     st.file_uploader(
         "Upload data, or reopen a run",
         key="upload",
         on_change=_receive,
-        args=(lab,),
         disabled=is_fixed("upload"),
         help="A table (CSV, xlsx, JSON, .npy), a text, or a run (.npz) that you downloaded here.",
     )
     # Not a popover, which Tab would skip.
     with st.expander("Or paste it"), st.form("paste", border=False):
-        st.text_area("Cells from a spreadsheet, or any text", key="pasted", height=200)
-        st.form_submit_button(
-            "Use this", on_click=_receive_pasted, args=(lab,), disabled=is_fixed("upload")
+        st.text_area("Cells from a spreadsheet, or any text", height=200, **kept("pasted", ""))
+        st.form_submit_button("Use this", on_click=_receive_pasted, disabled=is_fixed("upload"))
+
+
+def choose_use(upload: Upload) -> None:
+    state, uploads = st.session_state, current_visitor().uploads.by_id()
+    if len(uploads) > 1:
+        st.selectbox(
+            "File",
+            uploads,
+            format_func=lambda id: uploads[id].label,
+            key="file",
+            help="Each file keeps its own runs. Files are removed on the Shelf page.",
+            persist_state="session",
         )
-
-
-def choose_use(lab: Lab, upload: Upload) -> None:
-    state, switch = st.session_state, {"on_change": switch_source, "args": (lab, FILE)}
-    kept: dict[str, str] = {"persist_state": "session"}
-    if len(lab.uploads) > 1:
-        help = "Each file keeps its own runs."
-        st.selectbox("File", list(lab.uploads), key="file", help=help, **switch, **kept)  # type: ignore[call-overload]
-    state.use = None if upload.doubt else upload.use
+    # The upload holds these three, so that they are kept with it on disk.
+    state.use = upload.use if upload.is_settled else None
     st.segmented_control(
         "Use it to",
         USES,
         format_func=USES.__getitem__,
         key="use",
         help="Forecast a column, classify labelled sequences, or model a text's next character.",
-        on_change=lambda: _change(lab, upload, use=state.use),
+        on_change=lambda: upload.answer(state.use),
         required=True,
         wrap=False,
         size="small",
         width="stretch",
     )
-    table = upload.read()
-    if state.use != "forecast" or not isinstance(table, rc.data.Table):
+    table = upload.read() if state.use == "forecast" else None
+    if not isinstance(table, rc.data.Table):
         return
-    help = "The column to forecast."
-    st.selectbox("Column", table.columns, key="target", help=help, **switch, **kept)  # type: ignore[call-overload]
+    state.target = upload.target
+    st.selectbox(
+        "Column",
+        table.columns,
+        key="target",
+        help="The column to forecast.",
+        on_change=lambda: upload.override(target=state.target),
+    )
     if others := [name for name in table.columns if name != state.target]:
         state.inputs = [name for name in upload.options.get("inputs", ()) if name in others]
         st.multiselect(
@@ -68,33 +81,44 @@ def choose_use(lab: Lab, upload: Upload) -> None:
         )
 
 
-def _change(lab: Lab, upload: Upload, use: str) -> None:
-    upload.answer(use)
-    switch_source(lab, FILE)
-
-
-def _receive_pasted(lab: Lab) -> None:
-    _add(lab, "pasted.txt", st.session_state.pasted.encode("utf-8", "replace"))
-
-
-def _add(lab: Lab, name: str, content: bytes) -> None:
-    st.session_state.file = lab.add_upload(name, content)
-    switch_source(lab, FILE)
-
-
-def _receive(lab: Lab) -> None:
-    file = st.session_state.upload
-    if file is None:
-        return
-    if not file.name.lower().endswith(".npz"):
-        _add(lab, file.name, file.getvalue())
+def open_run_file() -> None:
+    """Put an uploaded run on the shelf. The callback leaves this to the page, as it may wait."""
+    if (content := st.session_state.get("run_file")) is None:
         return
     try:
-        with READING.turn(quietly=True), warnings.catch_warnings(record=True) as caught:
-            lab.saved = open_run(file.getvalue())
-    except rc.FormatError as error:
-        lab.notices.append(("That run could not be opened.", str(error)))
-        return
-    lab.notices += [("The run opened with a change.", str(note.message)) for note in caught]
-    lab.keep(SAVED, Job(lab.saved))
-    switch_source(lab, SAVED)
+        choices.open_saved(_shelved(content))
+    except (rc.FormatError, ShelfFull, Full) as error:
+        notify("That run could not be opened.", error)
+    del st.session_state.run_file
+
+
+def _shelved(content: bytes) -> Entry:
+    """A file that comes again is the same run, unless that has been trained on since."""
+    shelf, tag = current_shelf(), hashlib.sha256(content).hexdigest()
+    current_visitor().require_room()
+    run = open_run(content, notes := list[str]())
+    for note in notes:
+        notify("The run opened with a change.", note)
+    same = (entry for entry in shelf.find(tag) if entry.job.run.step == run.step)
+    return next(same, None) or shelf.add(run, "File", tag)
+
+
+def _receive_pasted() -> None:
+    _add(PASTED, st.session_state.pasted.encode("utf-8", "replace"))
+
+
+def _receive() -> None:
+    file = st.session_state.upload
+    if file and file.name.lower().endswith(".npz"):
+        st.session_state.run_file = file.getvalue()
+    elif file:
+        _add(file.name, file.getvalue())
+
+
+def _add(name: str, content: bytes) -> None:
+    visitor = current_visitor()
+    try:
+        visitor.require_room()
+        st.session_state.update(file=visitor.uploads.add(name, content).id, task=FILE)
+    except (ShelfFull, Full) as reason:
+        notify("That file was not added.", reason)

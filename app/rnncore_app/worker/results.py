@@ -1,0 +1,43 @@
+"""What the Train page asks a worker about a run. Here, so that workers need not import pages."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import rnncore as rc
+
+Scores = dict[str, float]
+
+
+def load(source: bytes | Path) -> tuple[rc.Run, list[str]]:
+    """With its warnings, which say what had to change."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        return rc.load(source), [str(warning.message) for warning in caught]
+
+
+def scores_on_test_data(run: rc.Run) -> tuple[Scores, Scores, dict[int, Scores]]:
+    """The network's, the baseline's, and the network's on any longer test, by its length."""
+    backend, longer = run._ready_backend, run.task.long_test
+    on_longer = {len(longer.x): run._scores(longer, backend)} if longer else {}
+    return run._scores(run.task.test, backend), run.baselines, on_longer
+
+
+def exported(run: rc.Run, suffix: str) -> bytes:
+    run.export(file := io.BytesIO(), name=f"model{suffix}")
+    return file.getvalue()
+
+
+def fits_pytorch(run: rc.Run) -> bool:
+    try:
+        exported(run, ".safetensors")
+    except rc.FormatError:
+        return False
+    return True
+
+
+def predict_file(
+    run: rc.Run, content: bytes, name: str, answers: tuple[tuple[str, Any], ...]
+) -> rc.analysis.Backtest | rc.analysis.Classified:
+    return rc.analysis.predict_file(run, content, name=name, **dict(answers))
