@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from rnncore_app.lab import current_lab
+from rnncore_app.visitors import current_visitor
 
 _MOST_VALUES = 1000  # keys may name a run or a file, so there is no end to them
 
@@ -25,15 +25,17 @@ class _Memory:
 
 def recall(key: str, default: Any = None) -> Any:
     _memory()
-    return st.session_state.get(key, default)
+    # Streamlit drops the value of `st.tabs` out of view, and has no way to ask it not to.
+    return st.session_state.get(key, st.session_state.kept_in_tab.get(key, default))
 
 
 def keep(values: Mapping[str, Any]) -> None:
-    """Set values, a widget's before it is drawn. They must pickle, and not be changed in place."""
+    """Set values, a widget's before it is drawn. They must not be changed in place."""
     memory, state = _memory(), st.session_state
     for key, value in values.items():
         if key not in state or state[key] is not value:
             state[key] = value
+    state.kept_in_tab.update(values)
     others = {key: value for key, value in memory.values.items() if key not in values}
     memory.values = dict([*others.items(), *values.items()][-_MOST_VALUES:])
 
@@ -41,9 +43,10 @@ def keep(values: Mapping[str, Any]) -> None:
 def forget(prefix: str) -> None:
     """Put the widgets and tables whose keys start with this back to their defaults."""
     memory, state = _memory(), st.session_state
-    memory.values = {key: v for key, v in memory.values.items() if not key.startswith(prefix)}
+    memory.values = _without(prefix, memory.values)
     for key in [key for key in state if str(key).startswith(prefix)]:
         del state[key]
+    state.kept_in_tab = _without(prefix, state.kept_in_tab)
     state.table_edition = state.get("table_edition", 0) + 1  # only a new key empties an editor
 
 
@@ -90,8 +93,12 @@ def page_at(path: str) -> st.Page:
 
 
 def _memory() -> _Memory:
-    memory, state = current_lab().group("page state", _Memory), st.session_state
-    if "restored" not in state:
+    memory, state = current_visitor().group("page state", _Memory), st.session_state
+    if "kept_in_tab" not in state:
         state.update({key: value for key, value in memory.values.items() if key not in state})
-        state.restored = True
+        state.kept_in_tab = dict(memory.values)
     return memory
+
+
+def _without(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if not key.startswith(prefix)}

@@ -9,6 +9,15 @@ import streamlit as st
 
 import rnncore as rc
 
+# Even if escaped, Streamlit turns these into arrows, dashes, links and its logo. An invisible
+# character after their start prevents that.
+_REWRITTEN = re.compile(
+    r"(?<!\S)(<(?=->?(?!\S))|-(?=[->](?!\S))|[<>~](?==(?!\S)))|www(?=\.)|:(?=//|streamlit:)|@",
+    re.IGNORECASE,
+)
+# Pandoc's rule for maths, by which "$5 or $10" is money.
+_MATHS_OR_CODE = re.compile(r"(\$(?!\s)[^$]+(?<!\s)\$(?!\d)|`[^`]+`)")
+
 
 def problem(headline: str, cause: object) -> None:
     """An error whose cause may quote a file or a link."""
@@ -30,7 +39,14 @@ def explained() -> Iterator[None]:
 
 def as_label(text: str) -> str:
     """Users' text where Streamlit insists on Markdown, as on a button."""
+    text = _REWRITTEN.sub(lambda found: f"{found[0]}\N{WORD JOINER}", text)
     return re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text)
+
+
+def as_label_with_maths(text: str) -> str:
+    """A teacher's line: `4*h*h` stays as typed, and only `$maths$` and `code` are markup."""
+    parts = _MATHS_OR_CODE.split(text)
+    return "".join(part if k % 2 else as_label(part) for k, part in enumerate(parts))
 
 
 def table(columns: Mapping[str, Iterable[object]]) -> None:

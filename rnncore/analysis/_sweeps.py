@@ -68,6 +68,7 @@ class Summary:
             counts = {"runs": group.seeds, "diverged": group.diverged, "failed": group.failures}
             tally = ", ".join(f"{len(which)} {what}" for what, which in counts.items() if which)
             spread = "{:.4g} ({:.4g} to {:.4g})".format(*group.spread(score))
+            spread = spread if group.seeds else "no run came to an end"
             lines += [f"{group.label:<{width}}{spread:<36}{tally}"]
             lines += [f"  seed {seed}: {error}" for seed, error in group.failures.items()]
         return "\n".join(lines)

@@ -1,9 +1,13 @@
 """Runs the app's pages without a browser."""
 
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from streamlit.components.v2 import manifest_scanner
 from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+
+from rnncore_app.visitors import ROOM
 
 APP = Path(__file__).parents[2] / "app"
 
@@ -11,17 +15,42 @@ APP = Path(__file__).parents[2] / "app"
 manifest_scanner.scan_component_manifests = lambda *_, **__: []
 
 
-def opened(**url):
+def opened(page="train", /, *, secret=None, **url):
+    """A new tab, in a new browser unless it has another's secret."""
     app = AppTest.from_file(str(APP / "streamlit_app.py"), default_timeout=120)
-    app.query_params.update(url)
-    return ran(app)
+    if secret:
+        app.session_state.secret = secret
+    return turn_to(app, page, **url)
 
 
 def turn_to(app, page, **url):
-    app._page_hash = next(h for h, p in app._registered_pages.items() if p["url_pathname"] == page)
+    app._page_hash = calc_hash(page or "train")
     app.query_params.clear()
     app.query_params.update(url)
     return ran(app)
+
+
+def reloaded(app, page="train"):
+    return opened(page, secret=app.session_state.secret, **app.query_params)
+
+
+def restarted(app, page="train"):
+    """Reloaded, from a server that has only what is on disk."""
+    ROOM.save_everything()
+    del ROOM._visitors[app.session_state.visitor.key]
+    return reloaded(app, page)
+
+
+def all_trained(app):
+    for entry in shelf_of(app).entries():
+        entry.job.wait(120)
+    return ran(app)
+
+
+def linked_run(app, label):
+    """The URL parameters of a link to another page."""
+    link = next(link.proto for link in app.get("page_link") if link.proto.label == label)
+    return dict(parse_qsl(link.query_string))
 
 
 def ran(thing):

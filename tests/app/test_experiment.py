@@ -1,30 +1,77 @@
 """The Experiments page, run without a browser."""
 
 import numpy as np
-from pages import opened, press, ran, trained, turn_to, words
+from pages import all_trained, linked_run, opened, press, ran, restarted, shelf_of, turn_to, words
 
 import rnncore as rc
+from rnncore_app.shelf import shelf
+
+
+def set_up(steps=4, sizes=("2", "4")):
+    """The form, on the last run from the Train page."""
+    app = opened("guide")
+    shelf_of(app).add(rc.Run(rc.data.Sine(9), steps=steps, seed=0), "Train")
+    shelf_of(app).add(rc.Run("parity", seed=0), "Lessons")
+    task = turn_to(app, "experiments").selectbox(key="experiment task")
+    ran(task.select_index(task.options.index("My last run on the Train page")))
+    ran(app.selectbox(key="experiment setting").set_value("hidden_size"))
+    ran(app.multiselect(key="experiment hidden_size").set_value(list(sizes)))
+    return ran(app.slider(key="experiment seeds").set_value(2))
+
+
+def table_of(app):
+    return app.table[0].value.map(lambda cell: cell.replace("\\", ""))
 
 
 def test_the_last_run_is_compared_over_seeds_and_any_result_opens_in_inspect():
-    app = trained(opened(task="sine", steps="4", length="9", full_speed="true"))
-    turn_to(app, "experiments")
-    ran(app.selectbox(key="experiment task").set_value("trained"))
-    ran(app.selectbox(key="experiment setting").set_value("hidden_size"))
-    press(ran(app.slider(key="experiment seeds").set_value(2)), "Train 6 runs")
-    jobs = app.session_state.lab.groups["experiment"]
-    for job in jobs:
-        job.wait(120)
-    table = ran(app).table[0].value.map(lambda cell: cell.replace("\\", ""))
-    assert list(table["settings"]) == ["hidden_size=2", "hidden_size=4", "hidden_size=16"]
+    app = all_trained(press(set_up(), "Train 4 runs"))
+    assert list(table_of(app)["settings"]) == ["hidden_size=2", "hidden_size=4"]
     alone = [rc.train(rc.data.Sine(9), steps=4, hidden_size=4, seed=seed) for seed in (0, 1)]
-    assert table.iloc[1, 1].startswith(f"{np.median([r.metrics['mse'] for r in alone]):.3g} (")
-    ran(app.main.selectbox[-1].set_value(jobs[4].id))
-    assert "4-unit GRU" in press(app, "Open in Inspect").sidebar.selectbox[0].options[0]
+    median = np.median([run.metrics["mse"] for run in alone])
+    assert table_of(app).iloc[1, 1].startswith(f"{median:.3g} (")
+    ran(app.selectbox(key="experiment run").select_index(3))
+    turn_to(app, "inspect", look="units", **linked_run(app, "Open in Inspect"))
+    assert "GRU 4 · seed 1" in words(app)
+    assert "Sine" in turn_to(app, "experiments").selectbox(key="experiment shown").options[0]
+
+
+def test_experiments_stand_side_by_side_and_come_back_after_a_restart_with_their_forms():
+    app = all_trained(press(set_up(), "Train 4 runs"))
+    first = table_of(app)
+    press(app, "Train 4 runs")
+    assert len(shelf_of(app).entries()) == 2 + 4  # the same runs are not made twice
+    ran(app.multiselect(key="experiment hidden_size").set_value(["2", "16"]))
+    assert "another experiment" in words(app)
+    app = restarted(all_trained(press(app, "Train 4 runs")), "experiments")
+    assert list(table_of(app)["settings"]) == ["hidden_size=2", "hidden_size=16"]
+    assert "another experiment" not in words(app)
+    ran(app.selectbox(key="experiment shown").select_index(1))
+    assert table_of(app).equals(first) and "another experiment" not in words(app)
+    press(app, "Delete its 4 runs for good")
+    assert len(shelf_of(app).entries()) == 2 + 4
+    assert list(table_of(app)["settings"]) == ["hidden_size=2", "hidden_size=16"]
+
+
+def test_a_paused_experiment_reports_only_the_runs_that_ended():
+    app = ran(set_up().selectbox(key="experiment setting").set_value("steps"))
+    ran(app.multiselect(key="experiment steps").set_value(["2", "1000000"]))
+    press(app, "Train 4 runs")
+    for entry in shelf_of(app).entries():
+        if entry.job.run.settings.steps == 2:
+            entry.job.wait(120)
+    press(ran(app), "Pause")
+    assert list(table_of(app)["settings"]) == ["steps=2"]
+    assert any(button.label == "Resume" for button in app.button)
+
+
+def test_an_experiment_that_the_shelf_cannot_hold_is_not_begun(monkeypatch):
+    monkeypatch.setattr(shelf, "MOST_RUNS", 5)
+    app = press(set_up(), "Train 4 runs")
+    assert "shelf is full" in words(app) and len(shelf_of(app).entries()) == 2
 
 
 def test_a_value_that_cannot_be_trained_is_explained():
-    app = turn_to(opened(), "experiments")
+    app = opened("experiments")
     ran(app.selectbox(key="experiment task").set_value("sine"))
     ran(app.selectbox(key="experiment setting").set_value("bidirectional"))
     assert "already read that step" in words(press(app, "Train 10 runs"))

@@ -1,15 +1,16 @@
 """The Inspect page, run without a browser."""
 
 import io
+import re
 
 import numpy as np
+import pages
 import pytest
-from streamlit.testing.v1 import AppTest
+from pages import all_trained, ran, reloaded, restarted, shelf_of, turn_to
 
 import rnncore as rc
 from rnncore import nn
-from rnncore_app.job import Job
-from rnncore_app.pages.inspect import gradients, machine, poking, scope, states, units
+from rnncore_app.pages.inspect import gradients, machine, poking, results, states, units
 
 PLACES = [
     ({"look": "states"}, {"states", "eigenvalues"}),
@@ -26,28 +27,11 @@ PLACES = [
 assert {place.get("part") for place, _ in PLACES} == {None, *units.PARTS, *gradients.PARTS}
 
 
-def page():
-    import streamlit as st
-
-    from rnncore_app.lab import current_lab
-    from rnncore_app.pages import inspect
-
-    for slot, job in enumerate(st.session_state.pop("trained", [])):
-        current_lab().keep(slot, job)
-    inspect.show()
-
-
 def opened(*runs, **url):
-    app = AppTest.from_function(page, default_timeout=120)
-    app.session_state.trained = [Job(run) for run in runs]
-    app.query_params.update(url)
-    return ran(app)
-
-
-def ran(thing):
-    app = thing.run()
-    assert not app.exception
-    return app
+    app = pages.opened("guide")
+    for run in runs:
+        shelf_of(app).add(run, "Train")
+    return turn_to(app, "inspect", **url)
 
 
 def go(app, **url):
@@ -71,8 +55,8 @@ def charts(app):
 
 def specimen_of(app):
     """The one that the page used last."""
-    results = app.session_state.inspect_results.values()
-    return [result for result in results if isinstance(result, rc.analysis.Specimen)][-1]
+    kept = app.session_state.inspect_results.values()
+    return [result for result in kept if isinstance(result, rc.analysis.Specimen)][-1]
 
 
 def labelled(widgets, start):
@@ -110,8 +94,9 @@ def test_a_first_visit_has_a_picture_and_one_click_gives_the_memories():
     app = opened()
     assert len(charts(app)) == 2 and "Not trained yet" in words(app)
     ran(labelled(app.button, "Train it").click())
-    app.session_state.lab.groups["inspect"][0].wait(120)
-    assert "8 stable" in words(ran(app))
+    assert "8 stable" in words(all_trained(app))
+    (entry,) = shelf_of(app).entries()
+    assert labelled(app.selectbox, "Network").options == [entry.name]
 
 
 def check_every_view(app, without):
@@ -156,7 +141,8 @@ def test_a_fault_in_an_analysis_is_not_passed_off_as_a_reason(monkeypatch):
 def test_links_choose_the_view_and_bad_ones_are_explained():
     app = opened(look="gradients", part="dependence", example="parity")
     assert "depends on" in charts(app)[0]
-    assert labelled(app.selectbox, "Network").options == ["Parity, 8-unit GRU"]
+    assert labelled(app.selectbox, "Network").options == ["Example: Parity"]
+    assert not shelf_of(app).entries()  # looking is not work
     go(app, look="**x**", example="nothing")
     assert len(app.error) == 2 and "'**x**'" in "".join(text.value for text in app.text)
 
@@ -178,13 +164,11 @@ def test_the_time_step_is_shared_and_pokes_are_scored_and_undone():
 def test_one_click_compares_the_three_cells():
     app = opened(quick("parity"), look="gradients")
     ran(labelled(app.button, "Compare").click())
-    for job in app.session_state.lab.groups["inspect"]:
-        job.wait(60)
-    assert [job.run.settings.cell for job in app.session_state.lab.groups["inspect"]] == [
-        "rnn",
-        "lstm",
-    ]
-    assert all(cell in charts(ran(app))[0] for cell in ("RNN", "GRU", "LSTM", "during"))
+    all_trained(app)
+    cells = [entry.job.run.settings.cell for entry in shelf_of(app).entries()]
+    assert cells == ["lstm", "rnn", "gru"]
+    app = choose(restarted(app, "inspect"), "Network", "LSTM")
+    assert all(cell in charts(app)[0] for cell in ("RNN", "GRU", "LSTM", "during"))
     assert not [button for button in app.button if button.label.startswith("Compare")]
 
 
@@ -250,6 +234,7 @@ def test_a_saved_run_opens_and_a_broken_file_loses_nothing():
     assert "symbol read" in charts(app)[0]
     upload(app, "Open weights", "broken.onnx", b"nonsense")
     assert app.error and len(labelled(app.selectbox, "Network").options) == 3
+    assert [entry.card.origin for entry in shelf_of(app).entries()] == ["File", "Train"]
     assert charts(choose(app, "Network", "Sine"))
 
 
@@ -264,7 +249,8 @@ def test_the_python_shown_runs(view, monkeypatch):
 
 
 def test_an_analysis_that_does_not_apply_is_not_tried_at_every_rerun(monkeypatch):
-    monkeypatch.setattr(scope.st, "session_state", {})
+    monkeypatch.setattr(results.st, "session_state", {})
+    monkeypatch.setattr(results, "compute", lambda function: function())
     calls = []
 
     def refuse():
@@ -273,5 +259,43 @@ def test_an_analysis_that_does_not_apply_is_not_tried_at_every_rerun(monkeypatch
 
     for _ in range(2):
         with pytest.raises(rc.analysis.NotApplicable, match="this task"):
-            scope.remembered("key", refuse)
+            results.remembered("key", refuse)
     assert len(calls) == 1
+
+
+def test_a_link_opens_its_own_run_even_an_unstarted_twin_and_never_another():
+    unstarted = [rc.Run("sine", hidden_size=3, backend="numpy", seed=seed) for seed in (0, 1)]
+    app = opened(*unstarted, quick("parity"), look="units")
+    assert len(set(labelled(app.selectbox, "Network").options)) == 3
+    for entry, run in zip(shelf_of(app).entries()[::-1], unstarted, strict=False):
+        shown = specimen_of(go(app, run=entry.id))
+        np.testing.assert_equal(shown.rnn.state_dict(), run.model.rnn.state_dict())
+        assert "run" not in app.query_params
+    go(app, run="gone")
+    assert "not on your shelf" in words(app) and not charts(app)
+
+
+def test_a_new_run_from_the_train_page_is_shown_but_only_once():
+    app = opened(quick("sine"), look="units")
+    shelf_of(app).add(quick("parity"), "Train")
+    assert specimen_of(ran(app)).task.name == "parity"
+    choose(app, "Network", "Sine")
+    assert specimen_of(reloaded(app, "inspect")).task.name == "sine"
+
+
+def test_the_training_slider_moves_the_middle_curve_of_the_gradients():
+    app = opened(quick("parity", steps=6), look="gradients")
+    for step in (1, 5):
+        ran(labelled(app.select_slider, "After this much").set_value(step))
+        assert set(re.findall(r"training step (\d)", charts(app)[0])) == {"0", str(step), "6"}
+
+
+def test_each_network_keeps_the_columns_that_were_chosen_for_it():
+    app = upload(opened(look="units"), "Open weights", "one.npz", weights(nn.GRU(2, 3, seed=0)))
+    upload(choose(app, "Drive it with", "My own"), "Sequences", "x.csv", b"a,b\n5,2\n3,9\n4,1\n")
+    ran(labelled(app.multiselect, "Input columns").set_value(["b", "a"]))
+    upload(app, "Open weights", "two.npz", weights(nn.GRU(2, 4, seed=0)))
+    assert specimen_of(choose(app, "Drive it with", "My own")).input_names == ["a", "b"]
+    app = choose(reloaded(app, "inspect"), "Network", "one.npz")
+    assert specimen_of(app).batch.x[0, 0].tolist() == [2, 5]
+    assert "one.npz" not in str(labelled(opened(look="units").selectbox, "Network").options)

@@ -8,15 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pages import job_of, opened, press, ran, words
-from streamlit.testing.v1 import AppTest
+from pages import all_trained, job_of, opened, press, ran, restarted, shelf_of, words
 
 import rnncore as rc
-from rnncore_app.pages.lessons import library as shelf
-from rnncore_app.pages.lessons import runs
+from rnncore_app import limits
+from rnncore_app.pages.lessons import library, runs
 from rnncore_app.pages.lessons.lesson import LessonError, parse
 from rnncore_app.pages.lessons.views import VIEWS
-from rnncore_app.queue.line import LINE, Full
 
 OWN = """+++
 title = "Größe *matters*"
@@ -53,22 +51,12 @@ def folder(tmp_path, monkeypatch):
 
 
 def page(**url):
-    app = AppTest.from_string("from rnncore_app.pages import lessons\nlessons.show()")
-    app.default_timeout = 120
-    app.query_params.update(url)
-    return ran(app)
-
-
-def latest_trial(app):
-    return list(app.session_state.lab.groups["lessons"].values())[-1]
+    return opened("lessons", **url)
 
 
 def finished(app):
-    trial = latest_trial(app)
-    for job in trial._jobs.values():
-        job.wait(120)
-        ran(app)
-    return trial.runs
+    """The lesson's runs, in its order."""
+    return [entry.job.run for entry in shelf_of(all_trained(app)).entries()[::-1]]
 
 
 def committed(choice, name="own"):
@@ -81,7 +69,7 @@ def test_the_outcome_waits_for_a_prediction_which_then_stands(folder):
     assert app.button(key="lesson_commit").disabled
     ran(app.radio[0].set_value("Small"))
     assert "secret" not in words(app)
-    assert [run.step for run in latest_trial(app).runs.values()] == [0, 0]
+    assert not shelf_of(app).entries()
     finished(press(app, "Commit, and run the experiment"))
     assert "secret" in words(app)
     assert (app.radio[0].disabled, app.radio[0].value) == (True, "Small")
@@ -96,16 +84,47 @@ def test_the_outcome_is_that_of_real_runs_and_follows_the_seed(folder):
         task, same = rc.data.Sine(8), {"steps": 3, "backend": "numpy", "seed": seed}
         errors = [rc.train(task, hidden_size=units, **same).metrics["mse"] for units in (2, 4)]
         assert list(app.table[0].value["MSE"][:2]) == [f"{error:.3g}" for error in errors]
-        assert "what usually happens" in app.success[0].value
+        # What the author wrote of one seed is not shown under another's results.
+        assert ("secret" in words(app)) == bool(app.success) == (seed == 0)
         press(app, "Try another seed")
+    press(all_trained(app), "Back to seed 0 and the explanation")
+    assert "secret" in words(app) and len(shelf_of(app).entries()) == 6
+
+
+def test_runs_and_the_prediction_come_back_after_a_restart(folder):
+    before = all_trained(committed("Small"))
+    ids = [entry.id for entry in shelf_of(before).entries()]
+    app = restarted(before, "lessons")
+    assert app.radio[0].value == "Small" and "secret" in words(app)
+    assert app.table[0].value.equals(before.table[0].value)
+    assert [entry.id for entry in shelf_of(app).entries()] == ids
+
+
+def test_a_teachers_edit_trains_new_runs_and_keeps_the_old(folder):
+    app = all_trained(committed("Small"))
+    (folder / "own.md").write_text(OWN.replace("hidden_size = 4", "hidden_size = 5"), "utf-8")
+    assert [run.settings.hidden_size for run in finished(ran(app))] == [2, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("typed", "markdown"),
+    [
+        ("4*h*h", r"4\*h\*h"),
+        ("$5 or $10", r"\$5 or \$10"),
+        ("$4*h^2$ or `h*h`!", r"$4*h^2$ or `h*h`\!"),
+    ],
+)
+def test_a_teachers_line_is_text_but_for_its_maths_and_code(folder, typed, markdown):
+    text = OWN.replace('["Small"', f'["{typed}"').replace("Which wins?", typed)
+    (folder / "own.md").write_text(text, "utf-8")
+    app = all_trained(committed(typed))
+    assert app.radio[0].options[0] == markdown
+    assert words(app).count(markdown) == 2  # the question, and the prediction
 
 
 def test_a_full_server_is_reported_and_the_student_can_try_again(folder, monkeypatch):
-    def refuse(*_, **__):
-        raise Full("The queue is full.")
-
     with monkeypatch.context() as patch:
-        patch.setattr(LINE, "join", refuse)
+        patch.setattr(limits, "QUEUE", 0)
         app = committed("Small")
     assert "The queue is full." in words(app)
     finished(press(app, "Try again"))
@@ -136,7 +155,7 @@ def test_every_view_draws_or_says_why_not(folder, task):
 )
 def test_a_file_reads_the_same_however_it_was_saved(folder, save):
     (folder / "10 My Lesson.MD").write_bytes(save(OWN))
-    assert shelf.read_shelf().lessons["my-lesson"] == parse(OWN)
+    assert library.read_library().lessons["my-lesson"] == parse(OWN)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +186,7 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, save):
 )
 def test_a_broken_file_is_named_with_its_cause(folder, old, new, cause):
     (folder / "broken.md").write_text(OWN.replace(old, new), "utf-8")
-    found = shelf.read_shelf()
+    found = library.read_library()
     (problem,) = found.problems
     assert problem.startswith("broken.md: ")
     assert cause in problem
@@ -190,7 +209,7 @@ def test_a_damaged_file_is_a_lesson_or_a_lesson_error(line, key, value):
     except LessonError as error:
         assert str(error).endswith((".", "?"))
     else:
-        assert all(runs.untrained(each).step == 0 for each in lesson.experiments)
+        assert all(runs.recipe(each).settings.steps > 0 for each in lesson.experiments)
 
 
 def test_the_list_shows_good_lessons_beside_the_broken_ones(folder):
@@ -209,14 +228,14 @@ def test_the_list_shows_good_lessons_beside_the_broken_ones(folder):
 def test_a_teacher_replaces_a_shipped_lesson_but_not_one_of_their_own(folder):
     for name in ("cube.md", "2-own.md"):
         (folder / name).write_text(OWN, "utf-8")
-    found = shelf.read_shelf()
+    found = library.read_library()
     assert found.lessons["cube"] == parse(OWN)
     assert found.problems == ["own.md: 2-own.md has the same name in a link, 'own'. Rename one."]
 
 
 def test_a_missing_folder_leaves_the_shipped_lessons(monkeypatch, tmp_path):
     monkeypatch.setenv("RNNCORE_LESSONS", str(tmp_path / "absent"))
-    found = shelf.read_shelf()
+    found = library.read_library()
     assert "folder of lessons cannot be read" in found.problems[0]
     assert list(found.lessons) == list(CLAIMS)
 
@@ -237,9 +256,9 @@ def test_a_link_cannot_name_a_path(folder):
 
 @pytest.mark.parametrize("name", ["clipping", "gates", "baselines"])
 def test_a_link_sets_up_the_train_page_as_the_lesson_does(name):
-    experiment = shelf.read_shelf().lessons[name].experiments[0]
+    experiment = library.read_library().lessons[name].experiments[0]
     app = opened(**dict(parse_qsl(runs.train_link(experiment, 2).removeprefix("./?"))))
-    ours, theirs = runs.untrained(experiment, 2), job_of(app).run
+    ours, theirs = runs.recipe(experiment, 2), job_of(app).run
     assert not app.error
     assert (asdict(ours.settings), repr(ours.task)) == (asdict(theirs.settings), repr(theirs.task))
 
@@ -316,16 +335,16 @@ CLAIMS = {
 
 def test_every_shipped_lesson_loads_and_has_its_claims_tested(monkeypatch):
     monkeypatch.delenv("RNNCORE_LESSONS", raising=False)
-    found = shelf.read_shelf()
+    found = library.read_library()
     assert (list(found.lessons), found.problems) == (list(CLAIMS), [])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CLAIMS)
 def test_a_shipped_lesson_shows_what_its_prose_claims(name):
-    lesson = shelf.read_shelf().lessons[name]
+    lesson = library.read_library().lessons[name]
     app = committed(lesson.choices[lesson.answer], name)
-    CLAIMS[name](*finished(app).values())
+    CLAIMS[name](*finished(app))
     assert app.success
     assert not app.error
     assert not app.info  # every view applies

@@ -19,6 +19,7 @@ Raw <img src="x.png" id="raw"> stays text.
 <!-- outcome -->
 The explanation.
 """
+TYPED = "4*h*h -> :smile: _a_ :blue[b] -- ~c~ www.example.org"
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,8 @@ def session(tmp_path_factory):
     skip_without_chromium()
     folder = tmp_path_factory.mktemp("lessons")
     (folder / "own.md").write_text(LESSON, "utf-8")
+    before = LESSON.replace("A teacher's own", "Before").replace("Yes", TYPED)
+    (folder / "before.md").write_text(before, "utf-8")
     with serving(RNNCORE_LESSONS=str(folder)) as address, chromium() as browser:
         yield address, browser
 
@@ -94,6 +97,24 @@ def test_a_lesson_from_the_list_to_the_microscope(visit):
     page.locator(".st-key-lesson_commit button:enabled").click()
     page.get_by_text("The explanation.").wait_for()
     page.wait_for_selector(".st-key-lesson-view-loss [data-frames]")
-    page.locator(".st-key-lesson-inspect-0 button").click()
+    page.get_by_role("link", name="The network").last.click()
     page.wait_for_url("**/inspect**")
     page.locator(".stSidebar").get_by_text("step 20").first.wait_for()  # the lesson's own run
+    for view in ("Units and gates", "Saturation"):
+        page.get_by_text(view, exact=True).click()
+    page.wait_for_url("**part=saturation")
+    page.go_back()  # once
+    page.get_by_text("The explanation.").wait_for()
+
+
+@pytest.mark.slow
+def test_on_a_phone_the_next_lesson_opens_at_its_top(visit):
+    page = visit("lessons?lesson=before")
+    page.set_viewport_size({"width": 390, "height": 600})
+    choice = page.locator(".stRadio p").filter(has_text="smile")
+    assert choice.inner_text().replace("\N{WORD JOINER}", "") == TYPED
+    choice.click()
+    page.locator(".st-key-lesson_commit button:enabled").click()
+    page.get_by_role("link", name="Next").click()
+    page.get_by_role("heading", name="A teacher's own").wait_for()
+    assert page.locator(".stMain").evaluate("main => main.scrollTop") == 0

@@ -119,3 +119,31 @@ def test_the_server_lets_go_of_files_that_no_upload_box_shows(page, tmp_path):
     press(page, "Remove my files")
     page.locator(".stFileUploader").get_by_text(file.name).wait_for(state="detached")
     comes_to_hold(0)
+
+
+def test_an_edited_input_outlasts_another_view_a_reload_and_back_until_it_is_undone(page):
+    def shows_the_edit():
+        page.get_by_text("There is no right answer for this input").wait_for()
+        page.get_by_test_id("glide-cell-1-0").filter(has_text="7.5").wait_for(state="attached")
+
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto("/inspect?look=poke")
+    drawn(page, "poke")
+    table = page.locator(".stDataFrame .dvn-scroller")
+    assert table.evaluate("table => table.scrollWidth <= table.clientWidth")  # bit 3 is in view
+    table.dblclick(position={"x": 80, "y": 48}, delay=50)
+    page.locator(".gdg-input").fill("7.5")
+    page.keyboard.press("Enter")
+    shows_the_edit()
+    press(page, "Units and gates")
+    drawn(page, "maps")
+    press(page, "Poke it")
+    shows_the_edit()
+    page.reload()
+    shows_the_edit()
+    page.get_by_role("link", name="Experiments").click()
+    page.get_by_text("One run proves little").wait_for()
+    page.go_back()
+    shows_the_edit()
+    press(page, "Undo all")
+    page.get_by_text("Nothing has changed yet").wait_for()

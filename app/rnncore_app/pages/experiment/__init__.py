@@ -3,37 +3,59 @@
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.lab import current_lab
+from rnncore_app import run_sets
+from rnncore_app.navigation import ask_for_room
+from rnncore_app.page_state import keep, kept
+from rnncore_app.shelf import ShelfFull
 from rnncore_app.text import problem
+from rnncore_app.visitors import current_shelf
 
-from . import design, outcome
+from . import form, outcome
+from .design import ORIGIN, Design, designs_on
+
+_SHOWN = "experiment shown"
 
 
 def show() -> None:
     st.set_page_config(page_title="Experiments · RNN Lab")
-    lab = current_lab()
     st.subheader("One run proves little", anchor=False)
     st.markdown(
         "Two runs that differ only in their random seed can end far apart. So before you believe "
         "that one cell or setting is better, train each several times."
     )
-    try:
-        trials = design.choose(lab)
-    except rc.SettingsError as error:
-        problem("That experiment cannot be run.", error)
-        trials = None
-    if trials:
-        for job in lab.groups.get("experiment", []):
-            job.pause(patience=0)
-        for job in lab.replace_group("experiment", [Job(trial.run) for trial in trials]):
-            job.full_speed = True
-            job.start()
-    if jobs := lab.groups.get("experiment"):
-        st.text(f"{jobs[0].run.task.title}. A new experiment replaces this one.")
-        outcome.show(jobs)
-    else:
+    designs = designs_on(current_shelf())
+    with st.container():
+        asked, wants_training = form.show(next(iter(designs.values()), None))
+        if asked and wants_training:
+            _start(asked)
+            designs = designs_on(current_shelf())
+    if not designs:
         st.info(
             "For a classic, choose the adding problem and compare the cells. In Python, "
             "`rc.sweep` does the same."
         )
+        return
+    tag = st.selectbox(
+        "Results of",
+        designs,
+        format_func=lambda tag: designs[tag].name,
+        help="Every experiment stays on your shelf until you delete it.",
+        on_change=lambda: form.fill(designs[st.session_state[_SHOWN]]),
+        **kept(_SHOWN, next(iter(designs)), designs.__contains__),
+    )
+    if asked != designs[tag]:
+        st.caption("The form above describes another experiment than these results.")
+    outcome.show(tag)
+
+
+def _start(design: Design) -> None:
+    """An experiment that was made before is only finished: its seeds would give the same runs."""
+    try:
+        entries = run_sets.on_shelf(design.recipes(current_shelf()), ORIGIN, design.tag)
+    except (rc.SettingsError, rc.BackendUnavailable) as error:
+        problem("That experiment cannot be run.", error)
+    except ShelfFull as reason:
+        ask_for_room(reason)
+    else:
+        run_sets.train(entry.job for entry in entries)
+        keep({_SHOWN: design.tag})

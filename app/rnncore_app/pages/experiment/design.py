@@ -1,39 +1,19 @@
-"""Which task, which setting to vary, and over how many seeds."""
+"""What an experiment compares. Its runs carry this as their tag, so it lasts as long as they do."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
-
-import streamlit as st
+from typing import Any, NamedTuple
 
 import rnncore as rc
-from rnncore.training._settings import RULES
-from rnncore.training._sweep import plan
-from rnncore_app.lab import Lab
-from rnncore_app.pages.train.choices import built_in_task
-from rnncore_app.pages.train.controls import LABELS
+from rnncore.training._settings import settings_for
+from rnncore_app.run_sets import Recipe
+from rnncore_app.settings import LABELS, RULES, built_in_task
+from rnncore_app.shelf import Shelf
 
+ORIGIN = "Experiments"
 MOST_RUNS = 60
-_AS_TRAINED = "trained"
-_VARIED = [name for name in LABELS if name in RULES and name not in ("seed", "backend")]
-
-# What a setting is first compared over. Choices and switches not named here offer all their values.
-_SUGGESTED = {
-    "cell": "rnn gru lstm",
-    "hidden_size": "2 4 16",
-    "lr": "0.001 0.02 0.3",
-    "num_layers": "1 2 3",
-    "dropout": "0 0.2 0.5",
-    "gain": "0.5 1 3",
-    "forget_bias": "0 1 3",
-    "steps": "100 300 1000",
-    "batch_size": "4 32 128",
-    "momentum": "0 0.5 0.9",
-    "weight_decay": "0 0.001 0.1",
-    "clip": "0 0.1 1",
-    "truncate": "0 2 10",
-    "patience": "0 50 200",
-}
 
 # A setting that does nothing unless another has one of these values.
 _NEEDS: dict[str, tuple[str, Sequence[Any]]] = {
@@ -43,48 +23,56 @@ _NEEDS: dict[str, tuple[str, Sequence[Any]]] = {
 }
 
 
-def choose(lab: Lab) -> list[rc.training.Trial] | None:
-    """The untrained trials, once the visitor asks for them. Raises if the choices are wrong."""
-    begun = [job for job in lab.jobs.values() if job.begun]
-    titles = {name: built_in_task(name).title for name in rc.data.TASKS}
-    if begun:
-        titles[_AS_TRAINED] = "My last run on the Train page"
-    help = "To compare on your own data or settings, train once on the Train page first."
-    row = st.container(horizontal=True, vertical_alignment="bottom", key="experiment-design")
-    source = row.selectbox(
-        "Task", titles, format_func=titles.__getitem__, help=help, **_kept("task")
-    )
-    name = row.selectbox("Compare", _VARIED, format_func=LABELS.__getitem__, **_kept("setting"))
-    rule = RULES[name]
-    offered = list(rule.choices or _SUGGESTED.get(name, "false true").split())
-    texts = row.multiselect(
-        "Values",
-        offered,
-        _SUGGESTED.get(name, " ".join(offered)).split(),
-        help=rule.help,
-        accept_new_options=rule.kind in (int, float),
-        **_kept(name),
-    )
-    help = "Each seed starts from other weights and sees other batches."
-    seeds = row.slider("Seeds", 2, 10, 5, help=help, width=150, **_kept("seeds"))
-    if source == _AS_TRAINED:
-        run = max(begun, key=lambda job: job.id).run
-        task, fixed = run.task, asdict(run.settings)
-    else:
-        task = built_in_task(source)
-        fixed = asdict(rc.Settings(**task.defaults))
-    if name in _NEEDS and fixed[_NEEDS[name][0]] not in _NEEDS[name][1]:
-        other, values = _NEEDS[name]
-        fixed[other] = values[0]
-        st.caption(f"So that it has an effect, every run gets `{other}={values[0]}`.")
-    count = seeds * len(texts)
-    if not row.button(f"Train {count} runs", "experiment", type="primary", disabled=not count):
-        return None
-    if count > MOST_RUNS:
-        raise rc.SettingsError(f"That is {count} runs, and the page's limit is {MOST_RUNS}.")
-    vary = {name: [rule.parse(name, text[:100]) for text in texts]}
-    return plan(task, vary, seeds, {k: v for k, v in fixed.items() if k not in (name, "seed")})
+class Design(NamedTuple):
+    source: str  # a built-in task's name, or the id of the run whose task and settings are taken
+    title: str
+    setting: str
+    values: list[str]  # as typed
+    seeds: int
+
+    @property
+    def tag(self) -> str:
+        return json.dumps(self)
+
+    @property
+    def name(self) -> str:
+        label = LABELS.get(self.setting, self.setting)
+        return f"{self.title} · {label}: {', '.join(self.values)} · {self.seeds} seeds"
+
+    def forced(self, shelf: Shelf) -> dict[str, Any]:
+        """What every run must be given for the setting to have an effect."""
+        if self.setting not in _NEEDS:
+            return {}
+        other, values = _NEEDS[self.setting]
+        return {} if self._start(shelf)[1][other] in values else {other: values[0]}
+
+    def recipes(self, shelf: Shelf) -> list[Recipe]:
+        """Seed by seed, so that one cut short has tried every value. Raises SettingsError."""
+        rule = RULES[self.setting]
+        values = dict.fromkeys(rule.parse(self.setting, text[:100]) for text in self.values)
+        if (count := self.seeds * len(values)) > MOST_RUNS:
+            raise rc.SettingsError(f"That is {count} runs, and the page's limit is {MOST_RUNS}.")
+        task, fixed = self._start(shelf)
+        fixed |= self.forced(shelf)
+        return [
+            Recipe(task, settings_for(task, fixed | {self.setting: value, "seed": seed}))
+            for seed in range(self.seeds)
+            for value in values
+        ]
+
+    def _start(self, shelf: Shelf) -> tuple[rc.data.Task, dict[str, Any]]:
+        if entry := self.source not in rc.data.TASKS and shelf.get(self.source):
+            run = entry.job.run
+            return run.task, asdict(run.settings)
+        task = built_in_task(self.source)
+        return task, asdict(rc.Settings(**task.defaults))
 
 
-def _kept(name: str) -> dict[str, Any]:
-    return {"key": f"experiment {name}", "persist_state": "session"}
+def designs_on(shelf: Shelf) -> dict[str, Design]:
+    """By their tags, the newest first."""
+    designs = {}
+    for entry in shelf.entries():
+        with suppress(ValueError, TypeError):  # a card that was edited by hand
+            if entry.card.origin == ORIGIN:
+                designs[entry.card.tag] = Design(*json.loads(entry.card.tag))
+    return designs

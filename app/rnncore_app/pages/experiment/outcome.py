@@ -6,92 +6,116 @@ from functools import partial
 import streamlit as st
 
 import rnncore as rc
-from rnncore.analysis import Summary
+from rnncore.analysis import Group, Summary
 from rnncore.analysis._csv import csv_bytes
 from rnncore.training import Trial
-from rnncore_app import live
-from rnncore_app.job import Job
-from rnncore_app.pages import inspect
+from rnncore_app import live, run_sets
+from rnncore_app.downloads import download_button
+from rnncore_app.navigation import link_to_run
+from rnncore_app.page_state import kept
+from rnncore_app.scheduler import Job
+from rnncore_app.shelf import Entry
 from rnncore_app.text import problem, score, score_name, table
+from rnncore_app.visitors import current_shelf
+from rnncore_app.worker.analyses import scored_trial
 
 
-def show(jobs: list[Job]) -> None:
-    running = any(job.running for job in jobs)
-    st.fragment(_results, run_every=2 if running else None)(jobs, running)
+def show(tag: str) -> None:
+    running = any(entry.running for entry in current_shelf().find(tag))
+    st.fragment(_results, run_every=2 if running else None)(tag, running)
 
 
-def _results(jobs: list[Job], was_running: bool) -> None:
-    ended = [job for job in jobs if not (job.running or job.refused)]
+def _results(tag: str, was_running: bool) -> None:
+    entries = current_shelf().find(tag)
+    jobs = [entry.job for entry in entries]
     if was_running and not any(job.running for job in jobs):
         st.rerun()
+    if not jobs:  # they were deleted in another tab
+        return
     _progress(jobs, was_running)
     varied = _varied(jobs)
-    trials = [job.result(_as_trial, varied, job.failure) for job in ended]
-    if not any(trial.error or trial.run.status in ("finished", "diverged") for trial in trials):
-        return
-    order = list(dict.fromkeys(_as_trial(job.run, varied, None).label for job in jobs))
-    summary = rc.analysis.summarize(sorted(trials, key=lambda trial: order.index(trial.label)))
+    labels = [_label(job.run, varied) for job in jobs]
+    # Only runs that have come to an end, so that a setting with none has no row of NaN.
+    ended = [job for job in jobs if run_sets.has_ended(job) or _has_failed(job)]
+    trials = [job.result(scored_trial, varied, job.failure) for job in ended]
+    if trials:
+        trials.sort(key=lambda trial: labels.index(trial.label))
+        summary = rc.analysis.summarize(trials)
+        _charts(summary, tag)
+        _table(summary)
+    _offer_runs(entries, labels)
+
+
+def _charts(summary: Summary, view: str) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         st.markdown("**How they learned**")
         alt = "Validation loss over training, for each setting"
-        live.chart("curves", rc.plots.sweep_curves(summary), 360, alt, jobs[0].id)
+        live.chart("curves", rc.plots.sweep_curves(summary), 360, alt, view)
         st.caption("A line is the median seed. Its band runs from the best seed to the worst.")
     with right:
         st.markdown("**Where they ended**")
-        live.chart("scores", rc.plots.sweep_scores(summary), 360, "Each seed's score", jobs[0].id)
+        live.chart("scores", rc.plots.sweep_scores(summary), 360, "Each seed's score", view)
         st.caption("Where two rows of dots overlap, one run of each could have told either story.")
-    _table(summary)
-    _offer_inspection(dict(zip(ended, trials, strict=True)))
 
 
 def _progress(jobs: list[Job], running: bool) -> None:
-    unfinished = (job for job in jobs if job.run.status in ("untrained", "paused"))
-    left = [job for job in unfinished if job.refused or not job.failure]
+    left = [job for job in jobs if not (run_sets.has_ended(job) or _has_failed(job))]
     if refusal := next((job.failure for job in left if job.refused), None):
         problem("Some runs could not start. Press Resume when there is room.", refusal)
     with st.container(horizontal=True, vertical_alignment="center"):
         text = f"{len(jobs) - len(left)} of {len(jobs)} runs are done."
-        if running and (place := min(job.place for job in jobs if job.running)):
+        if running and (place := min((job.place for job in jobs if job.running), default=0)):
             text += f" The server is busy, and you are number {place} in its queue."
         done = sum(min(job.run.step / job.run.settings.steps, 1) for job in left)
         st.progress((len(jobs) - len(left) + done) / len(jobs), text)
         if left and st.button("Pause" if running else "Resume", "experiment pause"):
-            for job in reversed(left) if running else left:
-                job.pause(patience=0) if running else job.start()
+            for job in left:
+                job.pause() if running else run_sets.train([job])
             st.rerun()
 
 
 def _table(summary: Summary) -> None:
     columns = {"settings": summary.columns["settings"]}
     for name, baseline in summary.baselines.items():
-        spreads = ([score(name, x) for x in group.spread(name)] for group in summary.groups)
         heading = f"test {score_name(name)} (baseline {score(name, baseline)})"
-        columns[heading] = ["{} ({} to {})".format(*spread) for spread in spreads]
+        columns[heading] = [_spread(group, name) for group in summary.groups]
     columns |= {name: summary.columns[name] for name in ("runs", "diverged", "failed")}
     table(columns)
     st.caption("The median, and the range over the seeds. Diverged runs count too.")
     for group in summary.groups:
         for seed, error in group.failures.items():
             problem("A run failed.", f"{group.label}, seed {seed}: {error}")
-    icon = ":material/download:"
-    st.download_button(
-        "Download table",
-        partial(csv_bytes, summary),
-        "experiment.csv",
-        icon=icon,
-        on_click="ignore",
-    )
+    download_button("Download table", partial(csv_bytes, summary), "experiment.csv")
 
 
-def _offer_inspection(trials: dict[Job, Trial]) -> None:
-    labels = {job.id: f"{t.label}, seed {t.run.settings.seed}" for job, t in trials.items()}
+def _spread(group: Group, name: str) -> str:
+    if not group.seeds:
+        return "every run failed"
+    return "{} ({} to {})".format(*(score(name, value) for value in group.spread(name)))
+
+
+def _offer_runs(entries: list[Entry], labels: list[str]) -> None:
+    by_id = {entry.id: entry for entry in entries}
+    names = {
+        entry.id: f"#{entry.card.number} {label}, seed {entry.card.seed}"
+        for entry, label in zip(entries, labels, strict=True)
+    }
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        state = kept("experiment run", entries[0].id, names.__contains__)
         chosen = st.selectbox(
-            "Look inside one run", labels, format_func=labels.__getitem__, width=320
+            "Look inside one run", names, format_func=names.__getitem__, width=320, **state
         )
-        if st.button("Open in Inspect", icon=":material/biotech:"):
-            inspect.open_on(next(job.run for job in trials if job.id == chosen))
+        link_to_run("inspect", by_id[chosen])
+        with st.popover("Delete this experiment", icon=":material/delete:", type="tertiary"):
+            if st.button(f"Delete its {len(entries)} runs for good", type="primary"):
+                for entry in entries:
+                    current_shelf().delete(entry)
+                st.rerun()
+
+
+def _has_failed(job: Job) -> bool:
+    return bool(job.failure) and not job.refused
 
 
 def _varied(jobs: list[Job]) -> tuple[str, ...]:
@@ -100,5 +124,5 @@ def _varied(jobs: list[Job]) -> tuple[str, ...]:
     return tuple(name for name in differs if name != "seed")
 
 
-def _as_trial(run: rc.Run, varied: tuple[str, ...], failure: str | None) -> Trial:
-    return Trial({name: getattr(run.settings, name) for name in varied}, run, failure)
+def _label(run: rc.Run, varied: tuple[str, ...]) -> str:
+    return Trial({name: getattr(run.settings, name) for name in varied}, run).label

@@ -3,13 +3,15 @@
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.lab import current_lab
+from rnncore_app import run_sets
 from rnncore_app.look import hold_still
+from rnncore_app.page_state import keep, new_link, recall, write_link
 from rnncore_app.text import as_label, explained, problem
+from rnncore_app.visitors import current_shelf
 
-from . import choosing, gradients, machine, poking, runs, states, units, uploads
-from .widgets import key, switch
+from . import choosing, gradients, machine, poking, states, units, uploads
+from .runs import Subject
+from .widgets import key, preselect, switch
 
 _VIEWS = {
     "states": ("State space", states),
@@ -25,21 +27,27 @@ def show() -> None:
     st.set_page_config(page_title="Inspect · RNN Lab")
     messages = st.container(gap="xsmall")  # one place, so that what follows keeps its camera
     with messages:
-        choosing.restore()
-        _read_url()
+        choosing.prefer_new_run()
+        is_there = _follow(new_link("inspect"))
         uploads.take_in()
+        choosing.train_as_asked()
+    _write_url()
     with st.sidebar:
         st.header("Under the microscope", anchor=False)
         source = choosing.choose_network()
-    job, chosen = source if isinstance(source, Job) else None, None
+    subject, chosen = source if isinstance(source, Subject) else None, None
     with messages, explained():
-        if job:
-            _report(job)
-        chosen = choosing.choose_specimen(source)
+        if source and is_there:
+            if subject:
+                _report(subject)
+            chosen = choosing.choose_specimen(source)
+        else:  # any other network in its place could be taken for it
+            problem("That run is not on your shelf.", "It was deleted, or it is someone else's.")
+            st.button("Show the network that is chosen in the sidebar")
     with st.sidebar:
         choosing.offer_examples()
         uploads.offer_network()
-    if chosen is None:
+    if source is None or chosen is None:
         return
     with messages:
         _describe(chosen[0], source)
@@ -47,21 +55,16 @@ def show() -> None:
         titles = {name: title for name, (title, _) in _VIEWS.items()}
         look = switch("View", "look", titles, label_visibility="collapsed")
         with st.container(horizontal=True, wrap=False):
-            scope = choosing.choose_moment(*chosen, job)
+            scope = choosing.choose_moment(*chosen, subject)
     view = _VIEWS[look][1]
     with st.container(key=key(f"view-{look}"), gap="xsmall"):
         view.show(scope)
     with st.expander("The same in Python"):
         st.code(view.PYTHON, language="python")
-    _write_url(look)
 
 
-def _read_url() -> None:
-    """Follow the link that led here, unless this page wrote it."""
-    state, link = st.session_state, st.query_params.to_dict()
-    if link == state.get("inspect_link"):
-        return
-    state.inspect_link = link
+def _follow(link: dict[str, str]) -> bool:
+    """False if it asks for a run that is not there."""
     parts = _PARTS.get(link.get("look", ""), {})
     for name, choices in (("look", _VIEWS), ("part", parts), ("example", rc.data.TASKS)):
         if name not in link:
@@ -72,36 +75,44 @@ def _read_url() -> None:
         elif name == "example":
             choosing.show_example(value)
         else:
-            state[key("look" if name == "look" else f"{link['look']}-part")] = value
+            keep({key("look" if name == "look" else f"{link['look']}-part"): value})
+    if "run" in link:
+        if not current_shelf().get(link["run"]):
+            return False
+        preselect("network", link["run"])
+    return True
 
 
-def _write_url(look: str) -> None:
-    link = {"look": look}
+def _write_url() -> None:
+    link = {"look": (look := recall(key("look"), next(iter(_VIEWS))))}
     if look in _PARTS:
-        link["part"] = st.session_state[key(f"{look}-part")]
-    if link != st.query_params.to_dict():
-        st.query_params.from_dict(link)
-    st.session_state.inspect_link = link
+        link["part"] = recall(key(f"{look}-part"), next(iter(_PARTS[look])))
+    write_link("inspect", link)
 
 
-def _report(job: Job) -> None:
-    run = job.run
-    if job.running:
+def _report(subject: Subject) -> None:
+    run = subject.job.run
+    if subject.job.running:
         hold_still()
     elif run.status == "diverged":
         st.warning(run.message, icon=":material/trending_up:")
     elif run.status != "finished":
         with st.container(horizontal=True, vertical_alignment="center"):
-            label = "Finish training" if run.step else "Train it"
-            play = {"icon": ":material/play_arrow:", "key": key("train")}
-            st.button(label, type="primary", on_click=runs.train, args=(job,), **play)  # type: ignore[arg-type]
+            st.button(
+                "Finish training" if run.step else "Train it",
+                key("train"),
+                on_click=choosing.ask_to_train,
+                args=(subject.id,),
+                type="primary",
+                icon=":material/play_arrow:",
+            )
             st.markdown(f"{run.message} Training takes seconds, and changes every picture here.")
-    choosing.report_training([job])
+    run_sets.show_progress({f"Training the {subject.cell}": subject.job})
 
 
-def _describe(specimen: rc.analysis.Specimen, source: Job | uploads.Upload) -> None:
+def _describe(specimen: rc.analysis.Specimen, source: Subject | uploads.Upload) -> None:
     with st.container(key="sidebar-echo"):
-        st.text(runs.label(source) if isinstance(source, Job) else source.name)
+        st.text(source.name)
     if isinstance(source, uploads.Upload):
         _describe_import(specimen, source.result)
     elif notes := specimen.notes:
@@ -118,9 +129,3 @@ def _describe_import(specimen: rc.analysis.Specimen, network: rc.formats.Network
     if network.notes:
         with st.sidebar.expander(f"Notes on the weights ({len(network.notes)})"):
             st.text("\n\n".join(network.notes))
-
-
-def open_on(run: rc.Run) -> None:
-    """Leave another page for this one, which opens on the lab's newest job."""
-    current_lab().keep("visiting", Job(run))
-    st.switch_page(st.Page(show, url_path="inspect"))

@@ -4,12 +4,13 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore.plots._style import visible
-from rnncore_app.job import Job
+from rnncore_app.run_sets import show_progress
 from rnncore_app.text import explained
 
 from . import runs
-from .choosing import report_training
-from .scope import Scope, remembered
+from .choosing import ask_to_train
+from .results import remembered
+from .scope import Scope
 from .widgets import draw, heading, kept, select, switch
 
 PYTHON = """runs = [rc.train(run.task, cell=cell, seed=0) for cell in ("rnn", "gru", "lstm")]
@@ -32,39 +33,42 @@ def show(scope: Scope) -> None:
 
 
 def _lag(scope: Scope) -> None:
-    job, specimen = scope.job, scope.specimen
+    subject, specimen = scope.subject, scope.specimen
+    kin = runs.other_cells(subject) if subject else []
     # The end of this sequence stands for the end of each, or for a reverse pass its far end.
     time = None if scope.time == scope.steps - 1 else scope.time
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        if job and runs.lacks_cells(job):
-            hint = "Trains the same task, with the same settings, on the other kinds of cell."
-            if st.button("Compare RNN, GRU and LSTM", icon=":material/compare:", help=hint):
-                runs.train_other_cells(job)
-                st.rerun()
+        if subject and runs.lacks_cells(kin):
+            st.button(
+                "Compare RNN, GRU and LSTM",
+                help="Trains the same task, with the same settings, on the other kinds of cell.",
+                on_click=ask_to_train,
+                args=(subject.id, True),
+                icon=":material/compare:",
+            )
         hint = "A trained network's loss is smaller, which lowers its whole curve. This hides that."
         relative = st.toggle("Start every curve at 1", help=hint, **kept("relative", True))
-    if job is None:
+    if subject is None:
         panels = [[scope.analyse(rc.analysis.gradient_flow, time)]]
     else:
-        jobs = runs.other_cells(job)
-        report_training([other for other in jobs if other is not job])
-        panels = [_history(other, time, specimen) for other in jobs]
+        show_progress({f"Training the {k.cell}": k.job for k in kin if k.id != subject.id})
+        is_latest = subject.job.running or specimen.step == subject.job.run.kept_step
+        during = None if is_latest else specimen.step
+        panels = [_history(other, time, during, specimen) for other in kin]
     figure = rc.plots.gradient_flow(*panels, relative=relative)
     view = (scope.identity, len(panels), relative, time)
     draw("lag", figure, "max(380px, 100vh - 390px)", "The gradient's size against time lag", view)
+    if steps := {f"{panel[1].step:,}": None for panel in panels if len(panel) == 3}:
+        st.caption(f"“During” is step {', '.join(steps)}. The sidebar's training slider moves it.")
 
 
 def _history(
-    job: Job, time: int | None, like: rc.analysis.Specimen
+    subject: runs.Subject, time: int | None, during: int | None, like: rc.analysis.Specimen
 ) -> list[rc.analysis.GradientFlow]:
-    first, layer, direction = like.first, like.layer, like.direction
-    return remembered(
-        ("history", job.id, job.run.kept_step, time, first, layer, direction),
-        lambda: rc.analysis.gradient_history(
-            job.run, time, first=first, layer=layer, direction=direction
-        ),
-        slow=True,
-    )
+    run = subject.job.run
+    options = {"first": like.first, "layer": like.layer, "direction": like.direction}
+    call = ("history", subject.id, run.step, time, during, *options.values())
+    return remembered(call, rc.analysis.gradient_history, run, time, during=during, **options)
 
 
 def _dependence(scope: Scope) -> None:

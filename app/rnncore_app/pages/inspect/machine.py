@@ -3,10 +3,12 @@
 import streamlit as st
 
 import rnncore as rc
+from rnncore_app.text import as_label
 
 from . import runs
-from .choosing import show_example
-from .scope import Scope, remembered
+from .choosing import ask_to_train
+from .results import remembered
+from .scope import Scope
 from .widgets import draw
 
 PYTHON = """machine = rc.analysis.automaton(run)
@@ -15,25 +17,21 @@ rc.plots.automaton(machine).show()"""
 
 
 def show(scope: Scope) -> None:
-    job, specimen = scope.job, scope.specimen
-    if job is None:
+    subject, specimen = scope.subject, scope.specimen
+    if subject is None:
         _offer_grammar(
             "An automaton is extracted from a run on a symbol task, not from bare weights."
         )
         return
     try:
-        with st.spinner("Questioning the network"):
-            machine = remembered(
-                ("machine", job.id, specimen.step),
-                lambda: rc.analysis.automaton(job.run, step=specimen.step),
-                slow=True,
-            )
+        call = ("machine", subject.id, specimen.step)
+        machine = remembered(call, rc.analysis.automaton, subject.job.run, step=specimen.step)
     except rc.analysis.NotApplicable as reason:
         _offer_grammar(str(reason))
         return
-    st.markdown(machine.summary)
+    st.markdown(as_label(machine.summary))
     for note in machine.notes:
-        st.caption(note)
+        st.caption(as_label(note))
     symbols = specimen.symbols(scope.sequence)
     read, unread = (
         "".join(part) for part in (symbols[: scope.time + 1], symbols[scope.time + 1 :])
@@ -49,9 +47,9 @@ def show(scope: Scope) -> None:
 
 
 def _offer_grammar(reason: str) -> None:
-    st.info(reason, icon=":material/info:")
+    st.info(as_label(reason), icon=":material/info:")
     st.button(
         "Train a network on Tomita grammar 4",
         icon=":material/play_arrow:",
-        on_click=lambda: runs.train(show_example("tomita4")),
+        on_click=lambda: ask_to_train(runs.example_id("tomita4")),
     )

@@ -10,9 +10,12 @@ from rnncore.analysis._microscope.driving import MOST_STEPS
 from rnncore.plots._microscope.poke import MOST_OUTPUTS
 from rnncore.plots._style import visible
 from rnncore_app import writing
+from rnncore_app.page_state import edited_table, forget, keep
+from rnncore_app.scheduler import compute
 from rnncore_app.text import explained, score, score_name
 
-from .scope import Scope, remembered
+from .results import remembered
+from .scope import Scope
 from .widgets import draw, heading, kept, key, named, select
 
 PYTHON = """result = rc.analysis.poke(run, nudge={"h[0]": 1.0}, time=10, silence=[2])
@@ -25,31 +28,31 @@ _MOST_DRAWN = 10
 
 def show(scope: Scope) -> None:
     specimen = scope.specimen
-    controls, effects = st.columns([5, 14], gap="medium")
-    # New keys are the only way to empty an editor, so each undo starts a new set.
-    undone = st.session_state.setdefault("inspect_undone", 0)
-    name = f"{hash((specimen.rnn.hidden_size, *specimen.input_names))}-{undone}"
+    controls, effects = st.columns([6, 14], gap="medium")
+    name = f"poke-{hash((specimen.rnn.hidden_size, *specimen.input_names))}"
     with controls, st.container(gap="xsmall"):
         inputs = _edit_inputs(scope, name)
         nudge = _nudge(scope, name)
         units = range(specimen.rnn.hidden_size)
         hint = "Holds these units at 0 from start to end, as if they had been cut out."
-        state = kept(f"silence-{name}", [])
+        state = kept(f"{name}-silence", [])
         silence = tuple(
             st.multiselect("**Silence units**", units, help=hint, placeholder="None", **state)
         )
-        if st.button("Undo all", icon=":material/undo:"):
-            st.session_state.inspect_undone += 1
-            st.rerun()
+        st.button("Undo all", on_click=forget, args=(key(name),), icon=":material/undo:")
     with effects, explained():
         moment = {"sequence": scope.sequence, "time": min(scope.time, max(len(inputs) - 1, 0))}
-        result = rc.analysis.poke(specimen, inputs=inputs, nudge=nudge, silence=silence, **moment)
+        result = compute(
+            rc.analysis.poke, specimen, inputs=inputs, nudge=nudge, silence=silence, **moment
+        )
         _scores(scope, result, silence)
         outputs, states = st.columns([2, 1] if specimen.symbolic else [8, 7])
         with outputs, st.container(gap="xxsmall"):
             drawn = _choose_outputs(specimen, name)
-            height, alt = "max(420px, 100vh - 370px)", "Outputs before and after the change"
-            draw("poke", rc.plots.poke(result, drawn), height, alt, (name, scope.sequence, *drawn))
+            figure, alt = rc.plots.poke(result, drawn), "Outputs before and after the change"
+            panels = len(list(figure.select_yaxes()))  # each needs room for its upright title
+            height = f"max({max(84 * panels, 420)}px, 100vh - 370px)"
+            draw("poke", figure, height, alt, (name, scope.sequence, *drawn))
         with states:
             space = scope.analyse(rc.analysis.state_space, "pca", 2)
             alt = "The trajectory before and after the change"
@@ -65,16 +68,14 @@ def show(scope: Scope) -> None:
 def _edit_inputs(scope: Scope, name: str) -> Any:
     specimen = scope.specimen
     x = specimen.inputs(scope.sequence)
-    name = f"inputs-{name}-{hash(x.tobytes())}"
+    name = f"{name}-inputs-{hash(x.tobytes())}"
     if not specimen.symbolic:
         heading("Edit the input")
         table = pd.DataFrame(x, columns=specimen.input_names).rename_axis("t")
         number = st.column_config.NumberColumn(required=True, format="%.3g")
         columns = dict.fromkeys(specimen.input_names, number)
-        columns["_index"] = st.column_config.Column(disabled=True)
-        edited = st.data_editor(
-            table, height=220, row_height=26, key=key(name), column_config=columns
-        )
+        columns["_index"] = st.column_config.Column(width=40, disabled=True)
+        edited = edited_table(key(name), table, height=220, row_height=26, column_config=columns)
         return edited.to_numpy(float)
     is_text = isinstance(specimen.task, rc.data.Text)
     run_together = is_text or all(len(symbol) == 1 for symbol in specimen.input_names)
@@ -107,18 +108,18 @@ def _choose_outputs(specimen: rc.analysis.Specimen, name: str) -> list[int]:
         max_selections=_MOST_DRAWN,
         placeholder=f"Showing {MOST_OUTPUTS} of {len(names):,} outputs. Choose others",
         label_visibility="collapsed",
-        **kept(f"outputs-{name}-{len(names)}", []),
+        **kept(f"{name}-outputs-{len(names)}", []),
     )
 
 
 def _nudge(scope: Scope, name: str) -> dict[str, float]:
     def leave_time_to_act() -> None:
         if st.session_state[key("time")] == scope.steps - 1:
-            st.session_state[key("time")] = scope.steps // 3
+            keep({key("time"): scope.steps // 3})
 
     hint = "Adds to one unit, once, just after the time step chosen above."
     unit = select("**Nudge the state**", "nudged", named(scope.specimen.unit_names), help=hint)
-    label, state = f"By how much, at t = {scope.time}", kept(f"nudge-{name}", 0.0)
+    label, state = f"By how much, at t = {scope.time}", kept(f"{name}-nudge", 0.0)
     amount = st.slider(
         label, -5.0, 5.0, step=0.1, format="%+.1f", on_change=leave_time_to_act, **state
     )
@@ -149,7 +150,5 @@ def _changes(before: dict[str, float], after: dict[str, float]) -> str:
 
 def _write(scope: Scope, task: rc.data.Text) -> None:
     model = rc.training.Model(scope.specimen.rnn, scope.specimen.head)  # type: ignore[arg-type]
-    writing.offer(
-        lambda wish: remembered((scope.identity, wish), lambda: wish.written_by(model, task))
-    )
+    writing.offer(lambda wish: remembered((scope.identity, wish), wish.writing, model, task=task))
     st.caption("The changes above do not affect its writing.")

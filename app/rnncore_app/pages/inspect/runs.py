@@ -1,94 +1,88 @@
-"""The runs that there are to inspect. Only this module knows about the Train page's lab."""
+"""The runs that there are to inspect: those on the shelf, and an example until it is trained."""
 
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 
 import rnncore as rc
-from rnncore_app.job import Job
-from rnncore_app.lab import current_lab
-from rnncore_app.pages.train.controls import CELLS
+from rnncore_app import run_sets
+from rnncore_app.scheduler import Job
+from rnncore_app.settings import CELLS, built_in_task
+from rnncore_app.shelf import Entry
+from rnncore_app.visitors import current_shelf
 
-_MOST_OWN = 12
+from .results import remembered
+
+EXAMPLE = "example/"  # and a task's name: an id that no file can have
+_KIN = "cells/"  # and a run's id: the tag of the runs that repeat it with other cells
 _COMPARED = ("rnn", "gru", "lstm")
 
 
-def all_jobs() -> list[Job]:
-    """The newest first. The Train page makes a job for every task that is glanced at."""
-    trained = [job for job in current_lab().jobs.values() if job.begun]
-    return sorted([*trained, *_own()], key=lambda job: -job.id)
+@dataclass(frozen=True)
+class Subject:
+    id: str
+    name: str
+    job: Job
+    tag: str = ""
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Subject":
+        return cls(entry.id, entry.name, entry.job, entry.card.tag)
+
+    @property
+    def cell(self) -> str:
+        return CELLS.get(self.job.run.settings.cell, "network")
 
 
-def newest_from_training() -> int:
-    """The id of the latest job begun on the Train page, or -1."""
-    return max((job.id for job in current_lab().jobs.values() if job.begun), default=-1)
+def example_id(task: str) -> str:
+    """Of the built-in task's default run: on the shelf, if it was trained here before."""
+    tagged = (entry.id for entry in current_shelf().entries() if entry.card.tag == EXAMPLE + task)
+    return next(tagged, EXAMPLE + task)
 
 
-def label(job: Job) -> str:
-    """Plain text, since a task's title may come from a user's file."""
-    settings = job.run.settings
-    shape = f"{settings.num_layers} × " * (settings.num_layers > 1) + str(settings.hidden_size)
-    both = " two-way" * settings.bidirectional
-    return f"{job.run.task.title}, {shape}-unit{both} {cell_of(job)}"
+def example_name(task: str) -> str:
+    return f"Example: {built_in_task(task).title}"
 
 
-def cell_of(job: Job) -> str:
-    return CELLS.get(job.run.settings.cell, "network")
+def find(id: str) -> Subject | None:
+    """None if it has been deleted or is damaged."""
+    if id.startswith(EXAMPLE):
+        task = id.removeprefix(EXAMPLE)
+        run = remembered(id, rc.Run, built_in_task(task), seed=0)
+        return Subject(id, example_name(task), Job(run))
+    entry = current_shelf().get(id)
+    return Subject.of(entry) if entry else None
 
 
-def add(run: rc.Run) -> Job:
-    """Past the limit, the oldest of this page's own runs goes."""
-    own = _own()
-    own.append(Job(run))
-    if len(own) > _MOST_OWN:
-        own.pop(0).pause()
-    return own[-1]
+def train(subject: Subject, with_other_cells: bool) -> Subject:
+    """Returns it as it is on the shelf. Raises ShelfFull."""
+    if subject.id.startswith(EXAMPLE):
+        subject = Subject.of(current_shelf().add(subject.job.run, "Inspect", subject.id))
+    if with_other_cells:
+        run, cells = subject.job.run, {kin.job.run.settings.cell for kin in other_cells(subject)}
+        lacking = (replace(run.settings, cell=cell) for cell in _COMPARED if cell not in cells)
+        recipes = [run_sets.Recipe(run.task, settings) for settings in lacking]
+        run_sets.on_shelf(recipes, "Inspect", _KIN + _first_of_its_kin(subject))
+    run_sets.train(kin.job for kin in (other_cells(subject) if with_other_cells else [subject]))
+    return subject
 
 
-def example(task: str) -> Job:
-    """A built-in task with its defaults, untrained the first time that it is asked for."""
-    return _job_for(rc.Run(task, seed=0))
+def other_cells(subject: Subject) -> list[Subject]:
+    """It, and the runs that repeat it with other kinds of cell."""
+    shelf, first = current_shelf(), _first_of_its_kin(subject)
+    entries = filter(None, [shelf.get(first), *shelf.find(_KIN + first)])
+    kin = [*map(Subject.of, entries), subject]
+    run = subject.job.run
+    by_cell = {
+        other.job.run.settings.cell: other
+        for other in kin
+        if replace(other.job.run.settings, cell=run.settings.cell) == run.settings
+    }
+    return [by_cell[cell] for cell in dict.fromkeys([*_COMPARED, *by_cell]) if cell in by_cell]
 
 
-def train(job: Job) -> None:
-    job.full_speed = True
-    job.start()
+def lacks_cells(kin: list[Subject]) -> bool:
+    jobs = (other.job for other in kin if other.job.running or run_sets.has_ended(other.job))
+    return not {job.run.settings.cell for job in jobs}.issuperset(_COMPARED)
 
 
-def other_cells(job: Job) -> list[Job]:
-    """The runs that there are of `job`'s task and settings, with each kind of cell."""
-    run = job.run
-    cells = dict.fromkeys([*_COMPARED, run.settings.cell])
-    found = (job if cell == run.settings.cell else _find(run, cell) for cell in cells)
-    return [other for other in found if other]
-
-
-def lacks_cells(job: Job) -> bool:
-    begun = {other.run.settings.cell for other in other_cells(job) if other.begun}
-    return not begun.issuperset(_COMPARED)
-
-
-def train_other_cells(job: Job) -> None:
-    wanted = [
-        rc.Run(job.run.task, **asdict(replace(job.run.settings, cell=cell))) for cell in _COMPARED
-    ]
-    for run in wanted:
-        other = job if run.settings == job.run.settings else _job_for(run)
-        if not other.begun:
-            train(other)
-
-
-def _job_for(run: rc.Run) -> Job:
-    return _find(run, run.settings.cell) or add(run)
-
-
-def _find(run: rc.Run, cell: str) -> Job | None:
-    wanted = asdict(run.settings) | {"cell": cell}
-    for job in all_jobs():
-        task = job.run.task
-        built_in = task.name in rc.data.TASKS and repr(task) == repr(run.task)
-        if (task is run.task or built_in) and asdict(job.run.settings) == wanted:
-            return job
-    return None
-
-
-def _own() -> list[Job]:
-    return current_lab().group("inspect", list[Job])
+def _first_of_its_kin(subject: Subject) -> str:
+    return subject.tag.removeprefix(_KIN) if subject.tag.startswith(_KIN) else subject.id

@@ -6,9 +6,10 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore.plots._style import visible
-from rnncore_app.text import explained
+from rnncore_app.text import as_label, explained
 
-from .scope import Scope, remembered
+from .results import remembered
+from .scope import Scope
 from .widgets import draw, heading, kept, named, select, switch
 
 PYTHON = """space = rc.analysis.state_space(run, dims=2)
@@ -25,8 +26,7 @@ def show(scope: Scope) -> None:
     with side, st.container(gap="xsmall"):
         held = _held_input(scope)
         with explained():
-            with st.spinner("Searching for fixed points"):
-                points = scope.analyse(rc.analysis.fixed_points, held)
+            points = scope.analyse(rc.analysis.fixed_points, held)
             slow, point = _describe(points, (scope.identity, held))
     with picture, st.container(gap="xsmall"), explained():
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -38,7 +38,7 @@ def show(scope: Scope) -> None:
         if len(space.names) < 3 and has_rule:
             call = (scope.identity, "flow", axes, held)
             flow = remembered(
-                call, lambda: rc.analysis.flow_field(space, held if points is None else points)
+                call, rc.analysis.flow_field, space, held if points is None else points
             )
 
         figure = rc.plots.state_space(
@@ -102,7 +102,7 @@ def _describe(points: rc.analysis.FixedPoints, search: Hashable) -> tuple[bool, 
     """Returns whether to draw the slow points, and which point to pick out."""
     st.markdown(points.summary)
     for note in points.notes:
-        st.caption(note)
+        st.caption(as_label(note))
     slow, name = False, hash(search)
     if points.slow:
         # Among many fixed points they are clutter; without those they are the mechanism.

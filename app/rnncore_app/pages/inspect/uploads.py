@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,16 +11,15 @@ import streamlit as st
 import rnncore as rc
 from rnncore.formats._archive import kind_of
 from rnncore_app import limits
-from rnncore_app.lab import current_lab
-from rnncore_app.queue.line import Full
+from rnncore_app.navigation import ask_for_room
+from rnncore_app.scheduler import Full, compute
+from rnncore_app.shelf import ShelfFull
 from rnncore_app.shelf.files import open_run
 from rnncore_app.text import problem
-from rnncore_app.turns import READING
-from rnncore_app.visitors import current_visitor
+from rnncore_app.visitors import current_shelf, current_visitor
 
-from . import runs
-from .scope import forget_results
-from .widgets import key, preselect
+from .results import forget_results
+from .widgets import kept, key, preselect
 
 _MOST_NETWORKS = 4
 _ids = itertools.count()
@@ -38,7 +36,7 @@ class Upload:
     answers: dict[str, Any] = field(default_factory=dict)
     result: Any = None
     readings: int = 0  # with other answers, the same file gives another result
-    driven_by: str | None = None  # for weights, what was last chosen
+    sequences: "Upload | None" = None  # for weights: the visitor's, as read for these
 
     def answer(self, answers: dict[str, Any]) -> None:
         """Have the file read again, with these arguments."""
@@ -48,11 +46,10 @@ class Upload:
     def read(self) -> Any:
         """What the file holds, or the error that says why not."""
         if self.result is None:
-            with READING.turn():
-                try:
-                    self.result = self.reader(self.content, name=self.name, **self.answers)
-                except (rc.FormatError, rc.DataError) as error:
-                    self.result = error
+            try:
+                self.result = compute(self.reader, self.content, name=self.name, **self.answers)
+            except (rc.FormatError, rc.DataError) as error:
+                self.result = error
         return self.result
 
     def opened(self) -> Any:
@@ -75,11 +72,11 @@ class Upload:
 
 @dataclass
 class Desk:
-    """What a visitor has brought here and was looking at. Their lab holds it, through reloads."""
+    """What a visitor has brought here, for all of their tabs."""
 
     networks: list[Upload] = field(default_factory=list)  # the newest first
     sequences: Upload | None = None
-    showing: tuple[str, int] | None = None  # the network, and the Train page's newest run by then
+    run_file: Upload | None = None  # on its way to the shelf
 
     @property
     def uploads(self) -> list[Upload]:
@@ -87,19 +84,22 @@ class Desk:
 
 
 def desk() -> Desk:
-    return current_lab().group("inspect desk", Desk)
+    return current_visitor().group("inspect desk", Desk)
 
 
 def take_in() -> None:
-    """Say why a file was refused, and list a saved run among the runs."""
+    """Say why a file was refused, and put a saved run on the shelf."""
     if refusal := st.session_state.pop("inspect_refusal", None):
         problem("That file was not added.", refusal)
     here = desk()
-    for upload in here.networks:
-        if upload.reader is _read_run and isinstance(run := upload.read(), rc.Run):
-            job = runs.add(run)
-            here.networks = [other for other in here.networks if other is not upload]
-            preselect("network", f"run {job.id}")
+    if file := here.run_file:
+        try:
+            preselect("network", current_shelf().add(open_run(file.content), "File").id)
+        except rc.FormatError as error:
+            problem("That file could not be read.", f"{file.name}: {error}")
+        except ShelfFull as reason:
+            ask_for_room(reason)
+        here.run_file = None
 
 
 def offer_network() -> None:
@@ -114,7 +114,9 @@ def offer_network() -> None:
         st.button("Remove my files", icon=":material/delete:", type="tertiary", on_click=_clear)
 
 
-def own_sequences(network: rc.formats.Network) -> tuple[Hashable, rc.analysis.Inputs] | None:
+def own_sequences(
+    weights: Upload, network: rc.formats.Network
+) -> tuple[Hashable, rc.analysis.Inputs] | None:
     """A key for the visitor's sequences and the sequences, or None until there are some."""
     with st.sidebar:
         st.file_uploader(
@@ -123,14 +125,18 @@ def own_sequences(network: rc.formats.Network) -> tuple[Hashable, rc.analysis.In
             on_change=_receive_sequences,
             help="A table with a row for each step, or a .npy array with one or many sequences.",
         )
-    if (upload := desk().sequences) is None:
+    if (latest := desk().sequences) is None:
         numbers = f"{network.rnn.input_size:,} numbers"
         each = "a token number" if network.embedding else numbers
         st.info(f"Upload sequences in the sidebar, with {each} for each step.")
         return None
-    if upload.answers.get("network") is not network:  # whose inputs may be other columns
-        kept = {name: a for name, a in upload.answers.items() if name not in ("columns", "tokens")}
-        upload.answer(kept | {"network": network})
+    upload = weights.sequences
+    if upload is None or upload.answers["network"] is not network:
+        # The layout is the file's, but another network's inputs may be other columns.
+        layout = {k: a for k, a in latest.answers.items() if k not in ("columns", "tokens")}
+        answers = layout | {"network": network}
+        upload = Upload(latest.name, latest.content, latest.reader, answers=answers)
+    weights.sequences = desk().sequences = upload
     inputs = upload.opened()
     with st.sidebar:
         if st.session_state[_box("sequences")] is None:  # a reload empties the box
@@ -159,12 +165,12 @@ def _offer_corrections(upload: Upload, inputs: rc.analysis.Inputs) -> None:
     if "batch_first" in understood:
         hint = "On: (sequences, steps, inputs). Off: (steps, sequences, inputs)."
         chosen["batch_first"] = st.toggle(
-            "Sequences come first", understood["batch_first"], key(f"layout-{name}"), hint
+            "Sequences come first", help=hint, **kept(f"layout-{name}", understood["batch_first"])
         )
     if (columns := understood.get("columns")) and len(inputs.offered) > 1:
         label, count = f"Input columns, in order ({len(columns)})", len(columns)
         picked = st.multiselect(
-            label, inputs.offered, columns, key=key(f"columns-{name}"), max_selections=count
+            label, inputs.offered, max_selections=count, **kept(f"columns-{name}", columns)
         )
         if len(picked) == count:
             chosen["columns"] = picked
@@ -180,16 +186,20 @@ def _receive_network() -> None:
     if (file := st.session_state[_box("upload")]) is None or not _has_room(file.size, here.uploads):
         return
     content = file.getvalue()
-    is_run = kind_of(io.BytesIO(content)) == "run"  # type: ignore[arg-type]
-    upload = Upload(file.name, content, _read_run if is_run else rc.formats.load_network)
+    if kind_of(io.BytesIO(content)) == "run":  # type: ignore[arg-type]
+        here.run_file = Upload(file.name, content, rc.load)
+        return
+    upload = Upload(file.name, content, rc.formats.load_network)
     usable = [old for old in here.networks if not isinstance(old.result, Exception)]
-    here.networks = [upload, *usable][: _MOST_NETWORKS + is_run]  # a run soon leaves this list
-    preselect("network", f"file {upload.id}")
+    here.networks = [upload, *usable][:_MOST_NETWORKS]
+    preselect("network", upload.id)
 
 
 def _receive_sequences() -> None:
     if (file := st.session_state[_box("sequences")]) and _has_room(file.size, desk().networks):
         desk().sequences = Upload(file.name, file.getvalue(), rc.analysis.read_inputs)
+        for weights in desk().networks:
+            weights.sequences = None
 
 
 def _clear() -> None:
@@ -218,9 +228,3 @@ def _has_room(size: int, staying: list[Upload]) -> bool:
         st.session_state.inspect_refusal = str(reason)
         return False
     return True
-
-
-def _read_run(content: bytes, name: str) -> rc.Run:
-    with warnings.catch_warnings():  # about back ends, and the microscope needs none of them
-        warnings.simplefilter("ignore")
-        return open_run(content)

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
-from rnncore_app import live
+from rnncore_app import live, page_state
+from rnncore_app.text import as_label
 
 T = TypeVar("T")
 
@@ -16,11 +17,7 @@ def key(name: str) -> str:
 
 
 def kept(name: str, default: object, valid: Callable[[Any], bool] = lambda _: True) -> Any:
-    """A widget's arguments for outlasting a change of view or page, while its value is valid."""
-    state = st.session_state
-    if key(name) not in state or not valid(state[key(name)]):
-        state[key(name)] = default
-    return {"key": key(name), "persist_state": "session"}
+    return page_state.kept(key(name), default, valid)
 
 
 def select(label: str, name: str, options: Mapping[T, str], default: Any = None, **more: Any) -> T:
@@ -34,7 +31,7 @@ def select(label: str, name: str, options: Mapping[T, str], default: Any = None,
 
 def preselect(name: str, option: object) -> None:
     """Set a `select` that has not been drawn yet."""
-    st.session_state[key(name)] = repr(option)
+    page_state.keep({key(name): repr(option)})
 
 
 def switch(label: str, name: str, options: Mapping[T, str], **more: Any) -> T:
@@ -55,7 +52,7 @@ def draw(
     with st.container(gap="xxsmall"):
         live.chart(key(f"chart-{name}"), figure, height, alt, view)
         if figure.layout.meta:
-            st.caption(figure.layout.meta)
+            st.caption(as_label(figure.layout.meta))
 
 
 def heading(text: str) -> None:

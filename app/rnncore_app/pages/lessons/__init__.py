@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from rnncore_app.text import as_label, problem
+from rnncore_app.text import as_label, as_label_with_maths, problem
 
-from .library import Shelf, read_shelf
-from .teaching import PROSE, prediction, teach
+from .library import Library, read_library
+from .runs import attempts, attempts_at
+from .teaching import PROSE, teach
 
 _STYLE = """<style>
 .st-key-lesson-page :is(.stMarkdown, .stAlert) :is(p, li) { line-height: 1.65; }
@@ -13,27 +14,27 @@ _STYLE = """<style>
 
 
 def show() -> None:
-    shelf, name = read_shelf(), st.query_params.get("lesson", "")
-    lesson = shelf.lessons.get(name)
+    library, name = read_library(), st.query_params.get("lesson", "")
+    lesson = library.lessons.get(name)
     st.set_page_config(page_title=f"{lesson.title if lesson else 'Lessons'} · RNN Lab")
     st.html(_STYLE)
     with st.container(key="lesson-page", horizontal_alignment="center"):
         if lesson is None:
             with st.container(width=PROSE):
-                _list(shelf, name)
+                _list(library, name)
             return
         with st.container(width=PROSE):
             _link("All lessons", "", ":material/arrow_back:")
-        if teach(name, lesson, shelf.files[name]):
-            names = list(shelf.lessons)
+        if teach(name, lesson, library.files[name]):
+            names = list(library.lessons)
             for following in names[names.index(name) + 1 :][:1]:
                 with st.container(width=PROSE):
                     st.divider()
-                    title = as_label(shelf.lessons[following].title)
+                    title = as_label(library.lessons[following].title)
                     _link(f"Next: **{title}**", following, ":material/arrow_forward:")
 
 
-def _list(shelf: Shelf, wanted: str) -> None:
+def _list(library: Library, wanted: str) -> None:
     st.header("Lessons", anchor=False)
     st.markdown(
         "Each takes about five minutes. You make a prediction, real networks are trained while "
@@ -41,14 +42,15 @@ def _list(shelf: Shelf, wanted: str) -> None:
     )
     if wanted:
         problem("That lesson is not here.", f"No lesson is called {wanted[:60]!r}.")
-    for cause in shelf.problems:
+    for cause in library.problems:
         problem("A lesson could not be loaded.", cause)
-    for number, (name, lesson) in enumerate(shelf.lessons.items(), 1):
-        icon = "check_circle" if prediction(name, lesson) else "science"
+    made = attempts()
+    for number, (name, lesson) in enumerate(library.lessons.items(), 1):
+        icon = "check_circle" if attempts_at(name, lesson, made) else "science"
         with st.container(border=True, gap="xxsmall"):
             _link(f"**{number}\\. {as_label(lesson.title)}**", name, f":material/{icon}:")
             if lesson.summary:
-                st.caption(lesson.summary)
+                st.caption(as_label_with_maths(lesson.summary))
 
 
 def _link(label: str, lesson: str, icon: str) -> None:

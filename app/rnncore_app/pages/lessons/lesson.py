@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import rnncore as rc
-from rnncore_app.pages.train.choices import RULES, VIEW_DEFAULTS
+from rnncore_app.settings import RULES, VIEW_DEFAULTS
 
 from .views import VIEWS
 

@@ -16,27 +16,27 @@ MOST_BYTES = 100_000
 
 
 @dataclass
-class Shelf:
+class Library:
     lessons: dict[str, Lesson] = field(default_factory=dict)  # by their names in the URL
     files: dict[str, str] = field(default_factory=dict)  # each one's file name
     problems: list[str] = field(default_factory=list)
 
 
-def read_shelf() -> Shelf:
+def read_library() -> Library:
     """Read afresh each time, so that a teacher sees an edit on reloading the page."""
-    shelf = Shelf()
-    _add_folder(shelf, SHIPPED)
+    library = Library()
+    _add_folder(library, SHIPPED)
     if folder := os.environ.get("RNNCORE_LESSONS"):
-        _add_folder(shelf, Path(folder).expanduser())
-    return shelf
+        _add_folder(library, Path(folder).expanduser())
+    return library
 
 
-def _add_folder(shelf: Shelf, folder: Path) -> None:
+def _add_folder(library: Library, folder: Path) -> None:
     """A teacher's file replaces a shipped one of the same name."""
     try:
         paths = sorted(filter(_is_lesson_file, folder.iterdir()), key=_by_number)
     except OSError as error:
-        shelf.problems.append(f"The folder of lessons cannot be read: {error.strerror}.")
+        library.problems.append(f"The folder of lessons cannot be read: {error.strerror}.")
         return
     taken: dict[str, str] = {}
     for path in paths:
@@ -46,10 +46,10 @@ def _add_folder(shelf: Shelf, folder: Path) -> None:
                 raise LessonError(
                     f"{taken[name]} has the same name in a link, {name!r}. Rename one."
                 )
-            shelf.lessons[name] = parse(_read(path))
-            shelf.files[name] = taken[name] = path.name
+            library.lessons[name] = parse(_read(path))
+            library.files[name] = taken[name] = path.name
         except LessonError as error:
-            shelf.problems.append(f"{path.name}: {error}")
+            library.problems.append(f"{path.name}: {error}")
 
 
 def _is_lesson_file(path: Path) -> bool:

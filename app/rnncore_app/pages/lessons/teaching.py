@@ -3,48 +3,64 @@
 import streamlit as st
 
 import rnncore as rc
-from rnncore_app.pages import inspect
-from rnncore_app.text import as_label, explained, problem
+from rnncore_app import run_sets
+from rnncore_app.navigation import ask_for_room, link_to_run
+from rnncore_app.page_state import keep, kept, recall
+from rnncore_app.scheduler import Job
+from rnncore_app.shelf import Entry, ShelfFull
+from rnncore_app.text import as_label, as_label_with_maths, explained, problem
 
 from . import runs
 from .lesson import Lesson
+from .runs import Attempt
 from .views import VIEWS
 
 PROSE = 760  # pixels: a line that is comfortable to read
 
 
-def prediction(name: str, lesson: Lesson) -> str | None:
-    """What the student committed to. It lapses if the teacher rewrites that choice."""
-    choice = runs.progress().predictions.get(name)
-    return choice if choice in lesson.choices else None
-
-
 def teach(name: str, lesson: Lesson, file: str) -> bool:
     """Returns whether the outcome is on the page."""
-    attempt = runs.progress().attempts.get(name, 0)
     with st.container(width=PROSE):
         st.header(as_label(lesson.title), anchor=False)
         st.markdown(lesson.introduction)
         try:
-            trial = runs.trial_of(lesson, attempt)
+            attempt, entries = _predict_and_train(name, lesson)
         except (ValueError, rc.BackendUnavailable) as error:
             problem("This lesson's settings cannot be trained.", f"{file}: {error}")
             return False
-        _offer_lab(lesson, attempt)
-        chosen = _ask(name, lesson)
-        if chosen is None or not trial.finish():
+        except ShelfFull as reason:
+            ask_for_room(reason)
             return False
-        st.subheader("What happened", anchor=False)
-        _offer_another_seed(name, trial, attempt)
+        jobs = {label: entry.job for label, entry in entries.items()}
+        if attempt is None or not _finish(jobs):
+            return False
     for view in lesson.views:
-        width = PROSE if view in ("scores", "longer") or len(trial.runs) == 1 else 1180
+        width = PROSE if view in ("scores", "longer") or len(jobs) == 1 else 1180
         with st.container(width=width, key=f"lesson-view-{view}"), explained():
-            VIEWS[view](trial)
+            VIEWS[view](jobs)
     with st.container(width=PROSE):
-        _compare(chosen, lesson)
-        st.markdown(lesson.explanation)
-        _offer_inspect(trial)
+        _explain(lesson, attempt)
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.caption("Look inside, on the Inspect page:", width="content")
+            for label, entry in entries.items():
+                link_to_run("inspect", entry, as_label(label))
     return True
+
+
+def _predict_and_train(name: str, lesson: Lesson) -> tuple[Attempt | None, dict[str, Entry]]:
+    for experiment in lesson.experiments:
+        runs.recipe(experiment)  # so that a teacher hears of a fault without having to predict
+    made = runs.attempts_at(name, lesson, runs.attempts())
+    _offer_lab(lesson, recall(_attempt_key(name), 0) if made else 0)
+    if not made:
+        if prediction := _ask(name, lesson, None):
+            runs.entries(lesson, Attempt(name, prediction, 0))
+            st.rerun()
+        return None, {}
+    _ask(name, lesson, made[0].prediction)
+    st.subheader("What happened", anchor=False)
+    attempt = made[0]._replace(number=_choose_attempt(name, lesson, made))
+    return attempt, runs.entries(lesson, attempt)
 
 
 def _offer_lab(lesson: Lesson, attempt: int) -> None:
@@ -57,59 +73,97 @@ def _offer_lab(lesson: Lesson, attempt: int) -> None:
             )
 
 
-def _ask(name: str, lesson: Lesson) -> str | None:
-    chosen = prediction(name, lesson)
+def _ask(name: str, lesson: Lesson, committed: str | None) -> str | None:
+    """Returns the prediction at the moment when it is committed to."""
+    key = f"lesson-choice-{name}"
+    if committed:
+        keep({key: committed})
     with st.container(border=True):
-        st.markdown(f":blue-badge[Predict] {lesson.question}")
+        st.markdown(f":blue-badge[Predict] {as_label_with_maths(lesson.question)}")
         picked = st.radio(
             "Your prediction",
             lesson.choices,
-            None if chosen is None else lesson.choices.index(chosen),
-            key=f"lesson-choice-{name}-{chosen is None}",
-            disabled=chosen is not None,
+            None,
+            as_label_with_maths,
+            disabled=bool(committed),
             label_visibility="collapsed",
+            **kept(key, None, lesson.choices.__contains__),
         )
-        if chosen is None:
-            st.button(
-                "Commit, and run the experiment",
-                "lesson_commit",
-                on_click=runs.progress().predictions.update,
-                args=({name: picked},),
-                type="primary",
-                icon=":material/play_arrow:",
-                disabled=picked is None,
-            )
-    return chosen
+        commits = not committed and st.button(
+            "Commit, and run the experiment",
+            "lesson_commit",
+            type="primary",
+            icon=":material/play_arrow:",
+            disabled=picked is None,
+        )
+    return picked if commits else None
 
 
-def _offer_another_seed(name: str, trial: runs.Trial, attempt: int) -> None:
-    seeds = dict.fromkeys(str(run.settings.seed) for run in trial.runs.values())
+def _choose_attempt(name: str, lesson: Lesson, made: list[Attempt]) -> int:
+    key = _attempt_key(name)
+    state = kept(key, 0)
+    numbers = sorted({0, recall(key), *(attempt.number for attempt in made)})
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(f"Computed live, from seed {', '.join(seeds)}. Was it luck?", width="content")
+        st.caption("Computed live. Was it luck?", width="content")
+        number: int = st.segmented_control(
+            "Seed",
+            numbers,
+            format_func=lambda number: f"Seed {runs.seeds(lesson, number)}",
+            required=True,
+            wrap=True,
+            size="small",
+            label_visibility="collapsed",
+            **state,
+        )
         st.button(
             "Try another seed",
-            on_click=runs.progress().attempts.update,
-            args=({name: attempt + 1},),
+            on_click=keep,
+            args=({key: numbers[-1] + 1},),
             icon=":material/casino:",
             size="small",
         )
+    return number
 
 
-def _compare(chosen: str, lesson: Lesson) -> None:
-    """The answer is the author's, and one run can stray from it: hence "usually"."""
-    if lesson.answer is None:
+def _attempt_key(name: str) -> str:
+    return f"lesson-attempt-{name}"
+
+
+def _finish(jobs: dict[str, Job]) -> bool:
+    """Whether the outcome is there. Until then this trains, and shows how far it has got."""
+    if all(map(run_sets.has_ended, jobs.values())):
+        return True
+    run_sets.train(job for job in jobs.values() if not job.failure)
+    run_sets.show_progress(jobs)
+    if any(job.failure for job in jobs.values()):
+        st.button("Try again", on_click=run_sets.train, args=(list(jobs.values()),))
+    elif not any(job.running for job in jobs.values()):  # it ended while this was drawn
+        return True
+    return False
+
+
+def _explain(lesson: Lesson, attempt: Attempt) -> None:
+    """The author wrote of the lesson's own seed, and another may go otherwise."""
+    chosen = as_label_with_maths(attempt.prediction)
+    if attempt.number or lesson.answer is None:
         st.info(f"**You predicted:** {chosen}", icon=":material/psychology:")
-    elif chosen == (usual := lesson.choices[lesson.answer]):
-        st.success(f"**You predicted what usually happens:** {usual}", icon=":material/check:")
+    elif attempt.prediction == lesson.choices[lesson.answer]:
+        st.success(f"**You predicted what usually happens:** {chosen}", icon=":material/check:")
     else:
+        usual = as_label_with_maths(lesson.choices[lesson.answer])
         both = f"**You predicted:** {chosen}\n\n**What usually happens:** {usual}"
         st.info(both, icon=":material/psychology:")
-
-
-def _offer_inspect(trial: runs.Trial) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        st.caption("Look inside, on the Inspect page:", width="content")
-        for k, (name, run) in enumerate(trial.runs.items()):
-            look = {"icon": ":material/biotech:", "size": "small"}
-            if st.button(as_label(name), f"lesson-inspect-{k}", **look):  # type: ignore[arg-type]
-                inspect.open_on(run)
+    if not attempt.number:
+        st.markdown(lesson.explanation)
+        return
+    first = runs.seeds(lesson, 0)
+    st.markdown(
+        f"The lesson's explanation describes seed {first}. Does this seed tell the same story? "
+        "Whatever differs between the two was luck."
+    )
+    st.button(
+        f"Back to seed {first} and the explanation",
+        on_click=keep,
+        args=({_attempt_key(attempt.lesson): 0},),
+        icon=":material/undo:",
+    )

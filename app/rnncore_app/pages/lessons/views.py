@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from operator import attrgetter
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -10,37 +10,32 @@ import streamlit as st
 import rnncore as rc
 from rnncore.plots._style import log_scale
 from rnncore_app import live
+from rnncore_app.scheduler import Job
 from rnncore_app.text import as_label, explained, score, score_name
-from rnncore_app.turns import ANALYSING
+from rnncore_app.worker import analyses
 
-T = TypeVar("T")
+Outcome = Mapping[str, Job]  # by the runs' names
 Picture = tuple[go.Figure, str]  # and a sentence about it
 
-
-class Outcome(Protocol):
-    @property
-    def runs(self) -> dict[str, rc.Run]: ...
-
-    def result(self, name: str, analysis: Callable[[rc.Run], T]) -> T: ...
+_SCORES = attrgetter("metrics", "baselines")
+_LONG_SCORES = attrgetter("metrics", "long_metrics", "long_baselines")
 
 
 def _scores(outcome: Outcome) -> None:
-    rows = {as_label(name): outcome.result(name, _score_rows) for name in outcome.runs}
-    baselines = {run.task.baseline_name: name for name, run in outcome.runs.items()}
-    table = {f"**{name}**": own for name, (own, _) in rows.items()}
-    if len({id(run.task) for run in outcome.runs.values()}) == 1:
-        ((words, name),) = baselines.items()
-        table[f"Baseline: {as_label(words)}"] = rows[as_label(name)][1]
+    table, baselines = {}, {}
+    for name, job in outcome.items():
+        row = f"**{as_label(name)}**"
+        table[row], baselines[row] = map(_formatted, job.result(_SCORES))
+    tasks = {repr(job.run.task): job.run.task for job in outcome.values()}
+    if len(tasks) == 1:
+        (task,) = tasks.values()
+        table[f"Baseline: {as_label(task.baseline_name)}"] = baselines[row]
     else:  # each task has its own
-        for name, (own, baseline) in rows.items():
-            table[f"**{name}**"] = {k: f"{own[k]} (baseline {baseline[k]})" for k in own}
-    columns = dict.fromkeys(column for row in table.values() for column in row)
-    cells = {column: [row.get(column, "") for row in table.values()] for column in columns}
+        for row, own in table.items():
+            table[row] = {k: f"{own[k]} (baseline {baselines[row][k]})" for k in own}
+    columns = dict.fromkeys(column for scores in table.values() for column in scores)
+    cells = {column: [scores.get(column, "") for scores in table.values()] for column in columns}
     st.table({"On test data": list(table)} | cells, border="horizontal")
-
-
-def _score_rows(run: rc.Run) -> tuple[dict[str, str], dict[str, str]]:
-    return _formatted(run.metrics), _formatted(run.baselines)
 
 
 def _formatted(scores: Mapping[str, float]) -> dict[str, str]:
@@ -49,28 +44,28 @@ def _formatted(scores: Mapping[str, float]) -> dict[str, str]:
 
 def _longer(outcome: Outcome) -> None:
     rows = [
-        {"Network": f"**{as_label(name)}**"} | outcome.result(name, _longer_row)
-        for name in outcome.runs
+        {"Network": f"**{as_label(name)}**"} | _longer_row(job) for name, job in outcome.items()
     ]
     columns = dict.fromkeys(column for row in rows for column in row)
     st.table({key: [row.get(key, "") for row in rows] for key in columns}, border="horizontal")
 
 
-def _longer_row(run: rc.Run) -> dict[str, str]:
-    longer = run.long_metrics
+def _longer_row(job: Job) -> dict[str, str]:
+    usual, longer, baselines = job.result(_LONG_SCORES)
     if not longer:
         raise rc.analysis.NotApplicable("This task has no longer sequences to test on.")
     name = next(iter(longer))
-    scores = {"as in training": run.metrics, "longer": longer, "baseline": run.long_baselines}
+    scores = {"as in training": usual, "longer": longer, "baseline": baselines}
     return {f"{score_name(name)}, {kind}": score(name, s[name]) for kind, s in scores.items()}
 
 
 def _loss(outcome: Outcome) -> None:
-    figures = {name: rc.plots.loss(run) for name, run in outcome.runs.items()}
+    runs = {name: job.run for name, job in outcome.items()}
+    figures = {name: rc.plots.loss(run) for name, run in runs.items()}
     lows, highs = zip(*(figure.layout.yaxis.range for figure in figures.values()), strict=True)
     for figure in figures.values():  # one scale, or the curves could not be compared
         figure.update_yaxes(log_scale(min(lows), max(highs)))
-    said = {name: run.message * (run.status == "diverged") for name, run in outcome.runs.items()}
+    said = {name: run.message * (run.status == "diverged") for name, run in runs.items()}
     _side_by_side("loss", outcome, lambda name: (figures[name], said[name]), 270, "The loss")
 
 
@@ -78,7 +73,7 @@ def _gradients(
     key: str, analysis: Callable[[rc.Run], rc.analysis.GradientFlow]
 ) -> Callable[[Outcome], None]:
     def show(outcome: Outcome) -> None:
-        flows = [replace(outcome.result(name, analysis), cell=name) for name in outcome.runs]
+        flows = [replace(job.result(analysis), cell=name) for name, job in outcome.items()]
         figure = rc.plots.gradient_flow(*flows).update_layout(
             showlegend=any(len(f.norms) > 1 for f in flows)
         )
@@ -91,49 +86,41 @@ def _gradients(
     return show
 
 
-def _untrained_flow(run: rc.Run) -> rc.analysis.GradientFlow:
-    return rc.analysis.gradient_flow(rc.analysis.Specimen(run, step=0))
-
-
-def _states(run: rc.Run) -> Picture:
-    specimen = rc.analysis.Specimen(run)
-    with ANALYSING.turn():
-        points = rc.analysis.fixed_points(specimen)
-    space = rc.analysis.state_space(specimen)
+def _states(job: Job) -> Picture:
+    space, points = job.result(analyses.portrait)
     return rc.plots.state_space(space, points, slow=False), points.summary
 
 
-def _predictions(run: rc.Run) -> Picture:
-    return rc.plots.predictions(rc.analysis.Replay(run).frame(run.kept_step)), ""
+def _predictions(job: Job) -> Picture:
+    return rc.plots.predictions(job.frame(job.run.kept_step)), ""
 
 
-def _automaton(run: rc.Run) -> Picture:
-    with ANALYSING.turn():
-        machine = rc.analysis.automaton(run)
+def _automaton(job: Job) -> Picture:
+    machine = job.result(rc.analysis.automaton)
     return rc.plots.automaton(machine), machine.summary
 
 
-def _verdict(run: rc.Run) -> Picture:
-    evaluation = rc.analysis.evaluate(run)
+def _verdict(job: Job) -> Picture:
+    evaluation = job.result(rc.analysis.evaluate)
     return rc.plots.verdict(evaluation), evaluation.verdict
 
 
-def _forecast(run: rc.Run) -> Picture:
-    if not isinstance(run.task, rc.data.Forecast):
+def _forecast(job: Job) -> Picture:
+    if not isinstance(job.run.task, rc.data.Forecast):
         raise rc.analysis.NotApplicable("Only a run on a series has a forecast to draw.")
-    return rc.plots.forecast(rc.analysis.backtest(run)), ""
+    return rc.plots.forecast(job.result(rc.analysis.backtest)), ""
 
 
-def _each(picture: Callable[[rc.Run], Picture], height: int, alt: str) -> Callable[[Outcome], None]:
+def _each(picture: Callable[[Job], Picture], height: int, alt: str) -> Callable[[Outcome], None]:
     return lambda outcome: _side_by_side(
-        picture.__name__, outcome, lambda name: outcome.result(name, picture), height, alt
+        picture.__name__, outcome, lambda name: picture(outcome[name]), height, alt
     )
 
 
 def _side_by_side(
     key: str, outcome: Outcome, picture: Callable[[str], Picture], height: int, alt: str
 ) -> None:
-    names = list(outcome.runs)
+    names = list(outcome)
     for k, column in enumerate(st.columns(len(names))):
         with column, st.container(gap="xxsmall"), explained():
             if len(names) > 1:
@@ -155,7 +142,7 @@ VIEWS: dict[str, Callable[[Outcome], None]] = {
     "predictions": _each(_predictions, 320, "One sequence's inputs, targets and predictions"),
     "states": _each(_states, 480, "Trajectories of the hidden state, with fixed points"),
     "gradients": _gradients("gradients", rc.analysis.gradient_flow),
-    "untrained_gradients": _gradients("untrained", _untrained_flow),
+    "untrained_gradients": _gradients("untrained", analyses.untrained_flow),
     "automaton": _each(_automaton, 340, "The automaton inside the network"),
     "verdict": _each(_verdict, 260, "The network's advantage over each baseline"),
     "forecast": _each(_forecast, 340, "The series, its test predictions and the forecast"),

@@ -1,0 +1,78 @@
+"""Which task, which setting to vary, and over how many seeds."""
+
+import streamlit as st
+
+import rnncore as rc
+from rnncore.training._settings import RULES
+from rnncore_app.page_state import keep, kept, recall
+from rnncore_app.settings import LABELS, built_in_task
+from rnncore_app.visitors import current_shelf
+
+from .design import Design
+
+_VARIED = [name for name in LABELS if name in RULES and name not in ("seed", "backend")]
+
+# What a setting is first compared over. Choices and switches not named here offer all their values.
+_SUGGESTED = {
+    "cell": "rnn gru lstm",
+    "hidden_size": "2 4 16",
+    "lr": "0.001 0.02 0.3",
+    "num_layers": "1 2 3",
+    "dropout": "0 0.2 0.5",
+    "gain": "0.5 1 3",
+    "forget_bias": "0 1 3",
+    "steps": "100 300 1000",
+    "batch_size": "4 32 128",
+    "momentum": "0 0.5 0.9",
+    "weight_decay": "0 0.001 0.1",
+    "clip": "0 0.1 1",
+    "truncate": "0 2 10",
+    "patience": "0 50 200",
+}
+
+
+def show(latest: Design | None) -> tuple[Design | None, bool]:
+    """What the form describes, if it is complete, and whether to train that now."""
+    if latest and recall("experiment task") is None:  # as after a restart
+        fill(latest)
+    shelf = current_shelf()
+    own = {e.id: e for e in shelf.entries() if e.card.origin in ("Train", "File")}
+    last = next((id for id, entry in own.items() if entry.card.origin == "Train"), None)
+    titles = {name: built_in_task(name).title for name in rc.data.TASKS}
+    labels = titles | {id: f"Like {entry.name}" for id, entry in own.items()}
+    labels |= {last: "My last run on the Train page"} if last else {}
+    titles |= {id: f"{entry.card.task}, like #{entry.card.number}" for id, entry in own.items()}
+
+    row = st.container(horizontal=True, vertical_alignment="bottom", key="experiment-design")
+    help = "To compare on your own data or settings, train once on the Train page first."
+    state = kept("experiment task", next(iter(labels)), labels.__contains__)
+    source = row.selectbox("Task", labels, format_func=labels.__getitem__, help=help, **state)
+    state = kept("experiment setting", _VARIED[0], _VARIED.__contains__)
+    name = row.selectbox("Compare", _VARIED, format_func=LABELS.__getitem__, **state)
+    rule = RULES[name]
+    offered = list(rule.choices or _SUGGESTED.get(name, "false true").split())
+    state = kept(f"experiment {name}", _SUGGESTED.get(name, " ".join(offered)).split())
+    is_number = rule.kind in (int, float)
+    texts = row.multiselect(
+        "Values", offered, help=rule.help, accept_new_options=is_number, **state
+    )
+    help = "Each seed starts from other weights and sees other batches."
+    seeds = row.slider("Seeds", 2, 10, help=help, width=150, **kept("experiment seeds", 5))
+    count = seeds * len(texts)
+    pressed = row.button(f"Train {count} runs", "experiment", type="primary", disabled=not count)
+    if not count:
+        return None, False
+    design = Design(source, titles[source], name, texts, seeds)
+    for other, value in design.forced(shelf).items():
+        st.caption(f"So that it has an effect, every run gets `{other}={value}`.")
+    return design, pressed
+
+
+def fill(design: Design) -> None:
+    values: dict[str, object] = {
+        "task": design.source,
+        "setting": design.setting,
+        "seeds": design.seeds,
+    }
+    values[design.setting] = design.values
+    keep({f"experiment {name}": value for name, value in values.items()})
