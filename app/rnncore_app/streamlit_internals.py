@@ -18,6 +18,11 @@ _HELD_SECONDS = 20
 _downloads = itertools.count()
 _latest_download = -1
 
+# Holding a download outside a page is meant, and would be warned of each time.
+logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").addFilter(
+    lambda record: "missing ScriptRunContext" not in record.getMessage()
+)
+
 
 def _or_else(answer: T) -> Callable[[Callable[P, T]], Callable[P, T]]:
     def guard(function: Callable[P, T]) -> Callable[P, T]:

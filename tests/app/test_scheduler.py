@@ -21,6 +21,7 @@ from rnncore_app.scheduler import Job, WorkerDied, compute, job, queue, waiting
 from rnncore_app.scheduler.queue import Queue
 from rnncore_app.worker.packing import pack, pack_call, unpack
 from rnncore_app.worker.process import Worker
+from rnncore_app.worker.training import WATCHING_SECONDS, watching_time
 
 SMALL = {"hidden_size": 3, "batch_size": 2, "backend": "numpy"}
 
@@ -256,6 +257,22 @@ def test_a_watched_run_rests_without_a_worker(one_worker, monkeypatch):
     other.wait(60)
     assert (other.run.status, watched.running) == ("finished", True)
     watched.pause()
+
+
+def test_the_watching_pace_is_slowest_at_the_start():
+    times = [watching_time(step, step + 1, 1500) for step in range(1500)]
+    assert sum(times) == pytest.approx(WATCHING_SECONDS)
+    assert times == sorted(times, reverse=True)
+    assert sum(times[:150]) > WATCHING_SECONDS / 2
+
+
+def test_an_error_in_the_background_is_kept_for_the_page():
+    run = rc.Run("sine", **SMALL)
+    run.task.sample = lambda *_: 1 / 0
+    training = started(run)
+    training.wait(120)
+    assert "ZeroDivisionError" in training.failure
+    assert (training.run, training.running) == (run, False)
 
 
 def test_the_queue_is_bounded_and_keeps_room_for_newcomers(monkeypatch):

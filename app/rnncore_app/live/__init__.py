@@ -30,14 +30,11 @@ def place(name: str, height: str, alt: str = "") -> None:
     _mount(name, {"name": name, "height": height, "alt": alt})
 
 
-def feed(
-    key: str, contents: Mapping[str, Chart | str], again: float = 0, announce: bool = False
-) -> bool:
+def feed(key: str, contents: Mapping[str, Chart | str], again: float = 0) -> None:
     """Fill places by name. In text, only **bold** is markup.
 
     With `again`, the browser reruns the surrounding fragment when it is ready for another frame,
-    at most once in that many seconds. With `announce`, it does so once after its first picture.
-    Returns whether the browser asked.
+    at most once in that many seconds.
     """
     updates = {
         name: {"figure": content.figure.to_json(), "view": str(content.view)}
@@ -47,7 +44,7 @@ def feed(
     }
     look = {"ink": INK, "grid": GRID, "library": _library_url()}
     pace = {"interval": 1000 * again, "sent": time.monotonic()} if again else {}
-    return _mount(key, {"updates": updates, "look": look, "announce": announce, **pace})
+    _mount(key, {"updates": updates, "look": look, **pace})
 
 
 def chart(
@@ -60,9 +57,9 @@ def chart(
         feed(f"{name}-feed", {name: Chart(figure, view)})
 
 
-def _mount(key: str, data: Mapping[str, object]) -> bool:
+def _mount(key: str, data: Mapping[str, object]) -> None:
     component = v2.component("rnn_lab_live", js=_script(), isolate_styles=False)
-    return bool(component(key=key, data=data, on_ready_change=lambda: None).ready)
+    component(key=key, data=data, on_ready_change=lambda: None)
 
 
 @cache

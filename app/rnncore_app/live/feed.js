@@ -49,15 +49,9 @@ function mountFeed({ data, parentElement: feed, setTriggerValue }) {
   clearTimeout(feed.timer);
   // Asking is timed before drawing, so that the server prepares one frame while this one is drawn.
   if (data.interval) askIn((feed.asked ?? 0) + data.interval - performance.now());
-  setTimeout(async () => {
-    await Promise.all(
-      Object.entries(data.updates).map(([name, update]) =>
-        named(name, update.figure ? Chart : Words).show(update, data.look),
-      ),
-    );
-    if (data.announce && !window.rnnLabAnnounced) {
-      window.rnnLabAnnounced = true;
-      setTriggerValue("ready", true);
+  setTimeout(() => {
+    for (const [name, update] of Object.entries(data.updates)) {
+      named(name, update.figure ? Chart : Words).show(update, data.look);
     }
   }, 1);
   return () => clearTimeout(feed.timer);
