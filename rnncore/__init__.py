@@ -11,7 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 from . import devices, nn, optim
 from ._version import __version__
-from .autograd import Tensor, cat, concatenate, gradcheck, no_grad, split, stack, tensor, where
+from .autograd import (
+    Tensor,
+    cat,
+    concatenate,
+    gradcheck,
+    maximum,
+    minimum,
+    no_grad,
+    split,
+    stack,
+    tensor,
+    where,
+)
 from .errors import AmbiguousData, BackendUnavailable, DataError, FormatError, SettingsError
 from .nn._module import manual_seed
 
@@ -39,6 +51,8 @@ __all__ = [
     "gradcheck",
     "load",
     "manual_seed",
+    "maximum",
+    "minimum",
     "nn",
     "no_grad",
     "optim",

@@ -49,7 +49,7 @@ def python(program):
 
 def test_importing_loads_nothing_heavy():
     loaded = python("import sys, rnncore; rnncore.Run('co2'); print(*sys.modules)").split()
-    assert not {"numba", "cupy", "pandas", "plotly", "streamlit"} & set(loaded)
+    assert not {"llvmlite", "cupy", "pandas", "plotly", "streamlit"} & set(loaded)
 
 
 def test_training_and_comparing_need_only_the_engines_libraries():

@@ -1,7 +1,7 @@
 """Tensors and the tape that gives them gradients."""
 
 from ._tensor import Tensor, tensor  # isort: skip  (first: it loads the operations in order)
-from ._arithmetic import where
+from ._arithmetic import maximum, minimum, where
 from ._gradcheck import gradcheck
 from ._shapes import cat, split, stack
 from ._tape import no_grad
@@ -13,6 +13,8 @@ __all__ = [
     "cat",
     "concatenate",
     "gradcheck",
+    "maximum",
+    "minimum",
     "no_grad",
     "split",
     "stack",

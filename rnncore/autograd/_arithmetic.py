@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import real_number
 from ..devices import Array, device_of, namespace, to_device
-from ._recording import TensorLike, as_tensor, as_tensors, binary, unary
+from ._recording import Rule, TensorLike, as_tensor, as_tensors, binary, traceable, unary
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -61,6 +61,26 @@ def power(x: Tensor, exponent: float) -> Tensor:
     return unary(x, a**n, lambda dy: dy * n * a ** (n - 1) if n else dy * 0)
 
 
+@traceable
+def maximum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The larger of each pair, or NaN if either is. A tie shares the gradient equally."""
+    x, other = as_tensors([input, other])
+    xp, a, b = namespace(x.data), x.data, other.data
+
+    def unless(loses: Array) -> Rule:
+        return lambda dy: xp.where(loses, 0, xp.where(a == b, dy / 2, dy))
+
+    return binary(x, other, xp.maximum(a, b), unless(a < b), unless(b < a))
+
+
+@traceable
+def minimum(input: TensorLike, other: TensorLike) -> Tensor:
+    """The smaller of each pair, or NaN if either is. A tie shares the gradient equally."""
+    a, b = as_tensors([input, other])
+    return -maximum(-a, -b)
+
+
+@traceable
 def where(condition: ArrayLike, input: TensorLike, other: TensorLike) -> Tensor:
     """`input` where the condition is true and `other` elsewhere, all three broadcast together."""
     chosen = to_device(condition, device_of(condition))

@@ -55,6 +55,12 @@ def gelu(x: Tensor) -> Tensor:
     return unary(x, a * below, backward)
 
 
+def softplus(x: Tensor) -> Tensor:
+    """log(1 + exp(x)), arranged so that exp cannot overflow."""
+    a, xp = x.data, namespace(x.data)
+    return unary(x, xp.maximum(a, 0) + xp.log1p(xp.exp(-xp.abs(a))), lambda dy: dy * logistic(a))
+
+
 def exp(x: Tensor) -> Tensor:
     y = namespace(x.data).exp(x.data)
     return unary(x, y, lambda dy: dy * y)
@@ -68,6 +74,16 @@ def log(x: Tensor) -> Tensor:
 def sqrt(x: Tensor) -> Tensor:
     y = namespace(x.data).sqrt(x.data)
     return unary(x, y, lambda dy: dy / (2 * y))
+
+
+def sin(x: Tensor) -> Tensor:
+    a, xp = x.data, namespace(x.data)
+    return unary(x, xp.sin(a), lambda dy: dy * xp.cos(a))
+
+
+def cos(x: Tensor) -> Tensor:
+    a, xp = x.data, namespace(x.data)
+    return unary(x, xp.cos(a), lambda dy: -dy * xp.sin(a))
 
 
 def absolute(x: Tensor) -> Tensor:

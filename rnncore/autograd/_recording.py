@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from contextvars import ContextVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +19,23 @@ if TYPE_CHECKING:
 
 TensorLike: TypeAlias = "_tensor.Tensor | ArrayLike"
 Rule: TypeAlias = Callable[[Array], Array]  # from the output's gradient to one input's
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+tracer: ContextVar[Any] = ContextVar("tracer", default=None)  # while the compiler traces a step
+
+
+def traceable(function: F) -> F:
+    """Given one of the compiler's stand-ins, the tracer's method of this name runs instead."""
+
+    @wraps(function)
+    def either(*args: Any, **kwargs: Any) -> Any:
+        notes = tracer.get()
+        if notes is not None and notes.stands_in(*args, *kwargs.values()):
+            return getattr(notes, function.__name__)(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(F, either)
 
 
 def as_tensor(value: TensorLike, like: Tensor, name: str = "the other operand") -> Tensor:
@@ -61,11 +80,18 @@ def constant(data: Array, origin: Origin | None = None) -> Tensor:
     return result
 
 
+@traceable
 def unshared(x: Tensor) -> Tensor:
     """x as a tensor of its own, which can be changed in place without changing x."""
     if x.requires_grad and x._origin is None:
         return unary(x, x._data, lambda dy: dy)
     return constant(x._data, x._origin if x.requires_grad else None)
+
+
+@traceable
+def random_like(x: Tensor, sampler: Callable[[tuple[int, ...]], Array]) -> Tensor:
+    """`sampler(x.shape)` as a tensor. A compiled step draws it anew at every step too."""
+    return as_tensor(sampler(x.shape), x)
 
 
 def needs_gradient(inputs: Sequence[Tensor]) -> bool:

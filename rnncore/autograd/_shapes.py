@@ -12,7 +12,7 @@ import numpy as np
 from .._checks import whole_number
 from ..devices import Array, namespace
 from ._inplace import Look, as_view
-from ._recording import Rule, TensorLike, as_tensors, record, unary
+from ._recording import Rule, TensorLike, as_tensors, record, traceable, unary
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -55,6 +55,7 @@ def unsqueeze(x: Tensor, dim: int) -> Tensor:
     return reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
 
 
+@traceable
 def cat(tensors: Sequence[TensorLike], dim: int = 0) -> Tensor:
     """Join tensors along an axis that they have."""
     parts = _several(tensors)
@@ -77,27 +78,33 @@ def stack(tensors: Sequence[TensorLike], dim: int = 0) -> Tensor:
     return _joined(parts, y, pieces)
 
 
+@traceable
 def split(
     tensor: TensorLike, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
     """Cut into pieces of one size (the last may be smaller), or of each of these sizes."""
     (x,) = as_tensors([tensor])
     axis = _axis(dim, x.ndim)
-    length = x.shape[axis]
-    if isinstance(split_size_or_sections, Sequence | np.ndarray):
-        sizes = [whole_number("each size", size, 0) for size in split_size_or_sections]
+    return _cut(x, _pieces(split_sizes(x.shape[axis], split_size_or_sections), axis))
+
+
+def split_sizes(length: int, size_or_sizes: int | Sequence[int]) -> list[int]:
+    if isinstance(size_or_sizes, Sequence | np.ndarray):
+        sizes = [whole_number("each size", size, 0) for size in size_or_sizes]
         if sum(sizes) != length:
             raise ValueError(f"expected sizes that add up to {length}, got {sizes}")
-    else:
-        size = whole_number("the size of a piece", split_size_or_sections)
-        sizes = [size] * max(-(-length // size), 1)
-    return _cut(x, _pieces(sizes, axis))
+        return sizes
+    size = whole_number("the size of a piece", size_or_sizes)
+    return [min(size, length - start) for start in range(0, max(length, 1), size)]
 
 
 def chunk(x: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Cut into at most this many pieces of one size (the last may be smaller)."""
-    length = x.shape[_axis(dim, x.ndim)]
-    return split(x, max(-(-length // whole_number("chunks", chunks)), 1), dim)
+    return split(x, chunk_size(x.shape[_axis(dim, x.ndim)], chunks), dim)
+
+
+def chunk_size(length: int, chunks: int) -> int:
+    return max(-(-length // whole_number("chunks", chunks)), 1)
 
 
 def unbind(x: Tensor, dim: int = 0) -> tuple[Tensor, ...]:

@@ -232,9 +232,14 @@ class Tensor:
     relu = _elementwise.relu
     swish = silu = _elementwise.swish
     gelu = _elementwise.gelu
+    softplus = _elementwise.softplus
     exp = _elementwise.exp
     log = _elementwise.log
     sqrt = _elementwise.sqrt
+    sin = _elementwise.sin
+    cos = _elementwise.cos
+    minimum = _arithmetic.minimum
+    maximum = _arithmetic.maximum
     abs = __abs__ = _elementwise.absolute
     softmax = _elementwise.softmax
     log_softmax = _elementwise.log_softmax

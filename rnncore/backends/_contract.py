@@ -9,8 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
+from ..compiler.graph import Graph
+from ..compiler.trace import Sampler
 from ..devices import Array, namespace
 
+# The cells that "numpy" and "cudnn" have by hand. "fused" and "cupy" run any cell's graph.
 # "gru" applies its reset gate after the recurrent product, as PyTorch and cuDNN do.
 Cell: TypeAlias = Literal["tanh", "relu", "lstm", "gru", "gru_reset_before"]
 
@@ -25,10 +30,10 @@ GATES: dict[Cell, tuple[str, ...]] = {
 # Roundings of float32 that trade accuracy for speed. Only "cudnn" has them.
 PRECISIONS = ("tf32", "float16")
 
-State: TypeAlias = tuple[Array, ...]  # (h,), or (h, c) for an LSTM
+State: TypeAlias = tuple[Array, ...]  # such as (h,), or (h, c) for an LSTM
 
-# One pass's parameters, or their gradients: weight_ih [G·H, I] and weight_hh [G·H, P], then
-# where the layer has them bias_ih, bias_hh [G·H] and weight_hr [P, H].
+# One pass's parameters, or their gradients, by their names in its graph. A built-in cell's are
+# weight_ih [G·H, I], weight_hh [G·H, P], and perhaps bias_ih, bias_hh [G·H] and weight_hr [P, H].
 Weights: TypeAlias = dict[str, Array]
 
 
@@ -45,18 +50,20 @@ class PassTrace:
 class Request:
     """Everything a forward pass depends on. A back end changes none of these arrays."""
 
-    cell: Cell
+    cell: Any  # a `Cell`, or None for a user's, which has only its graphs
     directions: int
     weights: Sequence[Weights]  # one per pass
     x: Array  # [T, B, I]; anything may sit in the padding
     state: State  # each [L·D, B, ·]
     lengths: Array | None = None  # [B] integers from 0 to T, on the host
     dropout: float = 0.0  # between layers
-    dropout_seed: int = 0
+    dropout_seed: int | np.random.Generator = 0
     needs_backward: bool = True
     needs_trace: bool = False
     precision: str | None = None  # one of PRECISIONS, or None for all of the dtype's (never TF32)
     needs_dx: bool = True
+    graphs: Sequence[Graph] = ()  # one per pass
+    noise: Sequence[Sequence[Sampler]] = ()  # for each pass, its graph's inputs after x
 
 
 class Gradients(NamedTuple):
@@ -81,7 +88,7 @@ ScanBackward: TypeAlias = Callable[[Array, State], tuple[Any, State, Weights]]
 
 
 class Scan(Protocol):
-    """One pass, first step to last. `_stack.py` builds a whole back end out of this.
+    """Pass k of a request, first step to last. `_stack.py` builds a whole back end out of this.
 
     `active` [T, B] marks the real steps, or is None if all are. Elsewhere x and dy are zero, and
     the state and its gradient pass through unchanged. Returns h at every step, the last state,
@@ -91,12 +98,11 @@ class Scan(Protocol):
 
     def __call__(
         self,
-        cell: Cell,
-        weights: Weights,
+        request: Request,
+        k: int,
         x: Array,
         state: State,
         active: Array | None,
-        needs_backward: bool,
         trace: PassTrace | None,
     ) -> tuple[Array, State, ScanBackward]: ...
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..devices import Array
 from . import _numpy
-from ._contract import Backend, Cell, PassTrace, ScanBackward, State, Weights
+from ._contract import Backend, PassTrace, Request, ScanBackward, State, Weights
 from ._stack import run_stack
 
 
@@ -49,12 +49,11 @@ def emulated(precision: str) -> Backend:
 
 def _scan(
     kind: type[_Tf32],
-    cell: Cell,
-    weights: Weights,
+    request: Request,
+    k: int,
     x: Array,
     state: State,
     active: Array | None,
-    needs_backward: bool,
     trace: PassTrace | None,
 ) -> tuple[Array, State, ScanBackward]:
     if active is not None:  # np.where would hand back plain arrays, which do not round
@@ -67,13 +66,14 @@ def _scan(
     def rounding(array: Array) -> Array:
         return stored(array).view(kind)
 
-    weights = {name: rounding(weight) for name, weight in weights.items()}
+    weights = {name: rounding(weight) for name, weight in request.weights[k].items()}
+    x, state = rounding(x), tuple(map(rounding, state))
     y, last, scan_backward = _numpy.scan(
-        cell, weights, rounding(x), tuple(map(rounding, state)), None, needs_backward, trace
+        request.cell, weights, x, state, None, request.needs_backward, trace
     )
 
     def backward(dy: Array, dlast: State) -> tuple[Array, State, Weights]:
         dx, dfirst, dweights = scan_backward(stored(dy), tuple(map(stored, dlast)))
-        return stored(dx), tuple(map(stored, dfirst)), {k: stored(v) for k, v in dweights.items()}
+        return stored(dx), tuple(map(stored, dfirst)), {n: stored(v) for n, v in dweights.items()}
 
     return stored(y), tuple(map(stored, last)), backward

@@ -1,6 +1,6 @@
 """Choosing a back end. One asked for by name runs or raises; only "auto" may settle for less."""
 
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +10,19 @@ from ..devices import Device, why_no_gpu
 from ..errors import BackendUnavailable
 from . import _cupy, _numpy
 from ._contract import PRECISIONS, Backend, Cell
-from ._stack import run_stack
 
 NAMES = ("auto", "numpy", "fused", "cupy", "cudnn")
 DEVICE_OF: dict[str, Device] = {"numpy": "cpu", "fused": "cpu", "cupy": "cuda", "cudnn": "cuda"}
 
 _MOST_CUDNN_STEPS = 65_535
+_OLDEST_LLVM = 20
 
 
 class Job(NamedTuple):
     """What the choice depends on."""
 
     device: Device
-    cell: Cell
+    cell: Cell | None
     hidden_size: int
     steps: int = 1
     needs_trace: bool = False
@@ -42,7 +42,7 @@ def select(name: str, job: Job) -> tuple[str, Backend]:
     if reason := why_unavailable(name):
         raise BackendUnavailable(reason)
     if name == "numpy":
-        return name, partial(run_stack, _numpy.scan)
+        return name, _numpy.run
     if name == "cupy":
         return name, _cupy.run
     from . import _cudnn
@@ -97,15 +97,14 @@ def _fused_backend() -> Backend:
 @cache
 def _why_not_fused() -> str | None:
     try:
-        import numba
-    except ImportError as error:
-        return (
-            f'The "fused" back end needs Numba, but importing it failed ({error}). '
-            'Run `pip install numba`, or use backend="numpy".'
-        )
-    if getattr(numba.config, "DISABLE_JIT", False):
-        return (
-            'The "fused" back end only runs compiled, but NUMBA_DISABLE_JIT is set. '
-            'Unset it, or use backend="numpy".'
-        )
-    return None
+        import llvmlite.binding
+    except (ImportError, OSError) as error:
+        cause = f"importing it failed ({error})"
+    else:
+        if llvmlite.binding.llvm_version_info[0] >= _OLDEST_LLVM:
+            return None
+        cause = f"this is {llvmlite.__version__}"
+    return (
+        f'The "fused" back end needs llvmlite 0.45 or later, but {cause}. '
+        'Run `pip install --upgrade llvmlite`, or use backend="numpy".'
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..devices import Array, namespace
+from ..devices import Array, namespace, to_numpy
 from ._contract import (
     Gradients,
     PassTrace,
@@ -28,13 +28,9 @@ def run_stack(
     scan: Scan,
     request: Request,
     dropout_scale: Callable[[Array, float, np.random.Generator], Array] = _dropout_scale,
-    scan_without_dx: Scan | None = None,
 ) -> Result:
-    """`scan_without_dx`, if there is one, runs the first layer when x needs no gradient."""
-    skips_dx = request.needs_backward and not request.needs_dx
-    first_scan = scan_without_dx if skips_dx and scan_without_dx else scan
     if len(request.weights) == 1 and request.lengths is None:
-        return _run_alone(first_scan, request)
+        return _run_alone(scan, request)
     xp, directions = namespace(request.x), request.directions
     active = _active_steps(request)
     dropout_rng = np.random.default_rng(request.dropout_seed) if request.dropout else None
@@ -49,10 +45,10 @@ def run_stack(
         if dropout_rng and passes is not layers[0]:
             dropout_scales[passes] = dropout_scale(x, request.dropout, dropout_rng)
             x = x * dropout_scales[passes]
-        layer_scan, outputs = first_scan if passes is layers[0] else scan, []
+        outputs = []
         for k in passes:
             y, last, pass_backward = _run_pass(
-                layer_scan, request, k, x, active, traces[k] if traces else None
+                scan, request, k, x, active, traces[k] if traces else None
             )
             outputs.append(y)
             last_states.append(last)
@@ -82,10 +78,7 @@ def run_stack(
 def _run_alone(scan: Scan, request: Request) -> Result:
     """One pass without padding. It is the usual case, and often smaller than the bookkeeping."""
     trace = PassTrace() if request.needs_trace else None
-    (weights,), first = request.weights, _of_pass(request.state, 0)
-    y, last, scan_backward = scan(
-        request.cell, weights, request.x, first, None, request.needs_backward, trace
-    )
+    y, last, scan_backward = scan(request, 0, request.x, _of_pass(request.state, 0), None, trace)
 
     def backward(dy: Array, dlast: State) -> Gradients:
         dx, dfirst, dweights = scan_backward(dy, _of_pass(dlast, 0))
@@ -110,15 +103,8 @@ def _run_pass(
     def cleared(array: Array) -> Array:
         return _without_padding(array[order], active, may_overwrite=True)
 
-    y, last, scan_backward = scan(
-        request.cell,
-        request.weights[k],
-        x[order],
-        _of_pass(request.state, k),
-        None if active is None else active[order],
-        request.needs_backward,
-        inside,
-    )
+    first, real = _of_pass(request.state, k), None if active is None else active[order]
+    y, last, scan_backward = scan(request, k, x[order], first, real, inside)
     y = in_time_order(y)
     if trace and inside:
         trace.states = (y, *map(in_time_order, inside.states[1:]))
@@ -131,6 +117,17 @@ def _run_pass(
         return None if dx is None else in_time_order(dx), dfirst, dweights
 
     return y, last, backward
+
+
+def draw_noise(request: Request, k: int, x: Array, active: Array | None) -> list[Array]:
+    """Each noisy input of pass k, [T, B, ·], drawn in the tape's order for the same values."""
+    (steps, batch, _), real = x.shape, None if active is None else to_numpy(active)
+    noise = [np.zeros((steps, batch, node.width), x.dtype) for node in request.graphs[k].inputs[1:]]
+    for t in range(steps):
+        rows, count = (slice(None), batch) if real is None else (real[t], real[t].sum())
+        for values, sample in zip(noise, request.noise[k], strict=True):
+            values[t, rows] = sample((count, values.shape[2]))
+    return [namespace(x).asarray(values) for values in noise]
 
 
 def _active_steps(request: Request) -> Array | None:
@@ -152,10 +149,9 @@ def _without_padding(array: Array, active: Array | None, may_overwrite: bool = F
 
 
 def _of_pass(state: State, k: int) -> State:
-    return (state[0][k],) if len(state) == 1 else (state[0][k], state[1][k])
+    return tuple([part[k] for part in state])
 
 
 def _as_only_pass(state: State) -> State:
     """Copied, so that a state which is kept does not keep every step's with it."""
-    h = state[0][None].copy()
-    return (h,) if len(state) == 1 else (h, state[1][None].copy())
+    return tuple([part[None].copy() for part in state])

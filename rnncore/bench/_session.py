@@ -155,7 +155,7 @@ def _growth(cell: str, rounds: int) -> dict[str, float]:
 
 
 def _machine() -> dict[str, Any]:
-    import numba
+    import llvmlite
 
     return {
         "system": f"{platform.system()} {platform.machine()}",
@@ -164,5 +164,5 @@ def _machine() -> dict[str, Any]:
         "python": platform.python_version(),
         "rnncore": __version__,
         "numpy": np.__version__,
-        "numba": numba.__version__,
+        "llvmlite": llvmlite.__version__,
     }

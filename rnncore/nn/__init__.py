@@ -3,8 +3,6 @@
 from . import init
 from ._activations import GELU, ReLU, Sigmoid, SiLU, Softmax, Swish, Tanh
 from ._attention import Attention
-from ._cell import Cell
-from ._cells import GRUCell, LeakyRNNCell, LSTMCell, PeepholeLSTMCell, RNNCell
 from ._dropout import Dropout
 from ._embedding import Embedding
 from ._layers import GRU, LSTM, RNN
@@ -18,6 +16,8 @@ from ._sampling import sample
 from ._sequential import Sequential
 from ._state import detach
 from ._trace import Trace
+from .cell import Cell
+from .cells import GRUCell, LeakyRNNCell, LSTMCell, PeepholeLSTMCell, RNNCell
 
 __all__ = [
     "GELU",

@@ -2,7 +2,7 @@ import numpy as np
 
 from .._checks import real_number
 from ..autograd import Tensor
-from ..autograd._recording import TensorLike, as_tensors
+from ..autograd._recording import TensorLike, as_tensors, random_like
 from ._module import Module, Seed, generator
 
 
@@ -22,5 +22,4 @@ class Dropout(Module):
 
 
 def drop(x: Tensor, p: float, rng: np.random.Generator) -> Tensor:
-    kept = rng.random(x.shape) >= p
-    return x * (kept / (1 - p) if p < 1 else kept)
+    return x * random_like(x, lambda shape: (rng.random(shape) >= p) / (1 - p or 1))

@@ -15,9 +15,10 @@ be "tf32" or "float16": tensors stay float32, and the arithmetic inside is round
 
 from numpy.typing import DTypeLike
 
-from .._checks import flag, one_of
+from .._checks import flag, one_of, whole_number
 from ._module import Seed
 from ._recurrent import Recurrent
+from .cells import GRUCell, LSTMCell, RNNCell
 
 
 class RNN(Recurrent):
@@ -45,16 +46,26 @@ class RNN(Recurrent):
         precision: str | None = None,
         seed: Seed = None,
     ) -> None:
-        one_of("nonlinearity", nonlinearity, ("tanh", "relu"))
+        self._nonlinearity = one_of("nonlinearity", nonlinearity, ("tanh", "relu"))
         super().__init__(
-            "relu" if nonlinearity == "relu" else "tanh",
-            *(input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional),
-            *(0, dtype, backend, precision, seed),
+            RNNCell,
+            {"nonlinearity": nonlinearity},
+            bias,
+            backend,
+            precision,
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            batch_first=batch_first,
+            dropout=dropout,
+            bidirectional=bidirectional,
+            dtype=dtype,
+            seed=seed,
         )
 
     @property
     def nonlinearity(self) -> str:
-        return self._cell
+        return self._nonlinearity
 
 
 class GRU(Recurrent):
@@ -86,15 +97,26 @@ class GRU(Recurrent):
         precision: str | None = None,
         seed: Seed = None,
     ) -> None:
+        self._reset_after = flag("reset_after", reset_after)
         super().__init__(
-            "gru" if flag("reset_after", reset_after) else "gru_reset_before",
-            *(input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional),
-            *(0, dtype, backend, precision, seed),
+            GRUCell,
+            {"reset_after": self._reset_after},
+            bias,
+            backend,
+            precision,
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            batch_first=batch_first,
+            dropout=dropout,
+            bidirectional=bidirectional,
+            dtype=dtype,
+            seed=seed,
         )
 
     @property
     def reset_after(self) -> bool:
-        return self._cell == "gru"
+        return self._reset_after
 
 
 class LSTM(Recurrent):
@@ -127,8 +149,20 @@ class LSTM(Recurrent):
         precision: str | None = None,
         seed: Seed = None,
     ) -> None:
+        units = whole_number("hidden_size", hidden_size)
+        self.proj_size = whole_number("proj_size", proj_size, 0, units - 1)
         super().__init__(
-            "lstm",
-            *(input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional),
-            *(proj_size, dtype, backend, precision, seed),
+            LSTMCell,
+            {"proj_size": self.proj_size},
+            bias,
+            backend,
+            precision,
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            batch_first=batch_first,
+            dropout=dropout,
+            bidirectional=bidirectional,
+            dtype=dtype,
+            seed=seed,
         )

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from .._checks import flag, float_dtype, whole_number
 from ..autograd import Tensor, tensor
-from ..autograd._recording import TensorLike, as_tensor, record
+from ..autograd._recording import TensorLike, as_tensor, record, traceable
 from ..devices import Array, namespace
 from ._module import Module, Seed, generator
 
@@ -45,22 +45,28 @@ class Linear(Module):
         x = as_tensor(input, self.weight, "the input")
         if x.shape[-1:] != (self.in_features,):
             raise ValueError(f"expected input of shape (..., {self.in_features}), got {x.shape}")
-        inputs = [x, self.weight] if self.bias is None else [x, self.weight, self.bias]
-        rows, weight = x.data.reshape(-1, self.in_features), self.weight.data
-        y = rows @ weight.T
-        if self.bias is not None:
-            # Added to a whole step at a time: NumPy is slow to broadcast over very short rows.
-            bias, batch = as_tensor(self.bias, x, "the bias").data, max(math.prod(x.shape[1:-1]), 1)
-            y = y.reshape(-1, batch * self.out_features)
-            y += (namespace(y).zeros((batch, 1), y.dtype) + bias).ravel()
-
-        def backward(dy: Array) -> list[Array]:
-            dy = dy.reshape(-1, self.out_features)
-            # A product with ones sums the rows many times faster than sum(axis=0) does.
-            dbias = namespace(dy).ones(len(dy), dy.dtype) @ dy
-            return [(dy @ weight).reshape(x.shape), dy.T @ rows, dbias][: len(inputs)]
-
-        return record(inputs, [y.reshape(*x.shape[:-1], self.out_features)], backward)[0]
+        return linear(x, self.weight, self.bias)
 
     def __repr__(self) -> str:
         return f"Linear({self.in_features}, {self.out_features}, bias={self.bias is not None})"
+
+
+@traceable
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """x Wᵀ + b as one operation on the tape."""
+    (outputs, size), w, shape = weight.shape, as_tensor(weight, x, "the weight").data, x.shape
+    inputs, rows = [x, weight] if bias is None else [x, weight, bias], x.data.reshape(-1, size)
+    y = rows @ w.T
+    if bias is not None:
+        # Added to a whole step at a time: NumPy is slow to broadcast over very short rows.
+        b, batch = as_tensor(bias, x, "the bias").data, max(math.prod(shape[1:-1]), 1)
+        y = y.reshape(-1, batch * outputs)
+        y += (namespace(y).zeros((batch, 1), y.dtype) + b).ravel()
+
+    def backward(dy: Array) -> list[Array]:
+        dy = dy.reshape(-1, outputs)
+        # A product with ones sums the rows many times faster than sum(axis=0) does.
+        dbias = namespace(dy).ones(len(dy), dy.dtype) @ dy
+        return [(dy @ w).reshape(shape), dy.T @ rows, dbias][: len(inputs)]
+
+    return record(inputs, [y.reshape(*shape[:-1], outputs)], backward)[0]

@@ -1,4 +1,4 @@
-"""Recurrence: a whole layer out of one step. Every operation of every step goes on the tape."""
+"""Recurrence: a whole layer out of one step, either compiled or an operation at a time."""
 
 import inspect
 from functools import partial
@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..autograd import Tensor, cat, stack, where
+from ..autograd import Tensor, cat, stack, tensor, where
 from ..autograd._recording import needs_gradient, record
 from ..devices import Array, namespace
-from ._cell import Cell
 from ._dropout import drop
 from ._layout import real_steps
 from ._module import Seed, flattened
-from ._recurrent_layer import Outcome, RecurrentLayer
+from ._recurrent_layer import Outcome, Passes, RecurrentLayer
 from ._step_recorder import StepRecorder
+from .cell import Cell
+
+_COMPILING = ("fused", "cupy")
 
 
 class Recurrence(RecurrentLayer):
@@ -25,7 +27,12 @@ class Recurrence(RecurrentLayer):
     [T, B, D·H]. A state is one tensor [L·D, B, H] for L layers and D directions, or a tuple with
     one for each of the cell's `state_names`. `cells` holds a cell for each layer and direction, in
     that order, each made with `cell_options`.
+
+    With `backend="fused"` or `"cupy"` the step is traced and compiled. Otherwise it runs as
+    written, on the tape: a trace would freeze Python's randomness, counters and branches.
     """
+
+    cells: list[Cell]
 
     def __init__(
         self,
@@ -38,6 +45,7 @@ class Recurrence(RecurrentLayer):
         bidirectional: bool = False,
         *,
         dtype: DTypeLike = "float32",
+        backend: str = "auto",
         seed: Seed = None,
         **cell_options: Any,
     ) -> None:
@@ -48,13 +56,16 @@ class Recurrence(RecurrentLayer):
         self._make_cell: partial[Cell] = partial(cell_class, **cell_options)
         self.cells = [self._new_cell(self.input_size)]
         self.state_names = tuple(self.cells[0].state_names)
-        self.state_sizes = (self.hidden_size,) * len(self.state_names)
+        self.state_sizes = tuple(self.cells[0].state_sizes)
         for k in range(1, self.num_layers * self._directions):
             self.cells.append(self._new_cell(self._input_size_of(k)))
+        self.backend = backend
 
     @property
     def backend_used(self) -> str:
-        """The array library that the cell's operations run on."""
+        """The back end that compiles the cell, or else the array library that the tape uses."""
+        if self._backend in _COMPILING:
+            return self._backend
         return "numpy" if self.device == "cpu" else "cupy"
 
     def reset_parameters(self) -> None:
@@ -75,14 +86,35 @@ class Recurrence(RecurrentLayer):
                 )
         return cell._convert(self.dtype)  # also any layer in it that was made without a dtype
 
+    def _check_backend(self, name: str) -> None:
+        super()._check_backend(name)
+        if name in _COMPILING:
+            self._passes(tensor(0, self.dtype, device=self.device))
+
+    def _passes(self, x: Tensor) -> Passes:
+        graphs, tensors, noise = zip(*[cell._trace(x, {}) for cell in self.cells], strict=True)
+        parameters = [
+            {parameter.name: value for parameter, value in zip(g.parameters, values, strict=True)}
+            for g, values in zip(graphs, tensors, strict=True)
+        ]
+        return Passes(graphs, parameters, noise)
+
+    def _dropout_seed(self) -> np.random.Generator:
+        return self._rng  # as on the tape, so that compiling changes no result
+
     def _compute(
+        self, x: Tensor, first: list[Tensor], lengths: Array | None, needs_trace: bool
+    ) -> Outcome:
+        compute = super()._compute if self._backend in _COMPILING else self._on_the_tape
+        return compute(x, first, lengths, needs_trace)
+
+    def _on_the_tape(
         self, x: Tensor, first: list[Tensor], lengths: Array | None, needs_trace: bool
     ) -> Outcome:
         active, inputs = real_steps(lengths, *x.shape[:2]), [x, *first, *self.parameters()]
         recorder = None
         if needs_trace:
-            sizes = len(self.cells), len(first), self.hidden_size
-            recorder = StepRecorder(x, *sizes, needs_gradient(inputs))
+            recorder = StepRecorder(x, len(self.cells), self.state_sizes, needs_gradient(inputs))
         lasts = []
         for layer in range(self.num_layers):
             if layer and self.training and self.dropout:

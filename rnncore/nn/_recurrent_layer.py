@@ -1,19 +1,26 @@
-"""What every recurrent layer shares, built in or made from a user's cell: the call and trace."""
+"""What every recurrent layer shares: the call, the trace, and a whole stack as one operation."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._checks import flag, float_dtype, real_number, whole_number
+from .._checks import flag, float_dtype, one_of, real_number, whole_number
 from ..autograd import Tensor
-from ..autograd._recording import TensorLike
-from ..backends._contract import PassTrace
-from ..devices import Array
+from ..autograd._recording import TensorLike, needs_gradient, record
+from ..backends._contract import Backend, PassTrace, Request
+from ..backends._contract import Cell as Kind
+from ..backends._select import DEVICE_OF, NAMES, Job, check_precision, select
+from ..compiler.graph import Graph
+from ..compiler.trace import Sampler
+from ..devices import Array, Device, device_of, namespace
 from ._layout import checked_lengths, time_major, to_input_layout
 from ._module import Module, Seed, generator
 from ._state import initial_state, whole, zero_state
 from ._trace import Trace
+from .cell import Cell
 
 
 class Outcome(NamedTuple):
@@ -23,10 +30,20 @@ class Outcome(NamedTuple):
     gate_names: tuple[str, ...]
 
 
+class Passes(NamedTuple):
+    """A layer's cells as a back end takes them: an entry for each layer and direction."""
+
+    graphs: Sequence[Graph]
+    parameters: Sequence[dict[str, Tensor]]  # by their names in the graph
+    noise: Sequence[Sequence[Sampler]] = ()
+
+
 class RecurrentLayer(Module):
+    cells: Sequence[Cell]  # one for each layer and direction, in that order
     state_names: tuple[str, ...]  # the first is the output
     state_sizes: tuple[int, ...]
     proj_size = 0
+    _cell: Kind | None = None  # what the hand-written back ends call its cell
 
     def __init__(
         self,
@@ -48,10 +65,43 @@ class RecurrentLayer(Module):
         self.dtype = float_dtype(dtype)
         self._rng = generator(seed)
         self._directions = 2 if bidirectional else 1
+        self._backend = "auto"
+        self._precision: str | None = None
+        self._last_run: tuple[Device, str] | None = None
+        self._substitute: Backend | None = None  # lets a comparison emulate coarser rounding
+
+    @property
+    def backend(self) -> str:
+        """The back end asked for. Assign another name to run the same weights through it.
+
+        Any name but "auto" moves the layer to that back end's device.
+        """
+        return self._backend
+
+    @backend.setter
+    def backend(self, name: str) -> None:
+        check_precision(self._precision, one_of("backend", name, NAMES), self.dtype)
+        if name != "auto":  # which cannot fail, and can leave LLVM unloaded until it is needed
+            self._check_backend(name)
+            self.to(DEVICE_OF[name])
+        self._backend, self._last_run = name, None
+
+    @property
+    def precision(self) -> str | None:
+        """How cuDNN rounds float32: "tf32", "float16", or None for not at all."""
+        return self._precision
+
+    @precision.setter
+    def precision(self, precision: str | None) -> None:
+        check_precision(precision, self._backend, self.dtype)
+        self._precision = precision
 
     @property
     def backend_used(self) -> str:
-        raise NotImplementedError
+        """The back end that ran the last call; before one, the back end that would run it."""
+        if self._last_run and self._last_run[0] == self.device:
+            return self._last_run[1]
+        return select(self._backend, Job(self.device, self._cell, self.hidden_size))[0]
 
     def forward(
         self, input: TensorLike, hx: Any = None, lengths: ArrayLike | None = None
@@ -90,7 +140,56 @@ class RecurrentLayer(Module):
         self, x: Tensor, first: list[Tensor], lengths: Array | None, needs_trace: bool
     ) -> Outcome:
         """The recurrence itself, on checked input [T, B, I] and states [L·D, B, ·]."""
+        job = Job(device_of(x._data), self._cell, self.hidden_size, len(x._data), needs_trace)
+        name, run = select(self._backend, job)
+        graphs, parameters, noise = self._passes(x)
+        inputs, weights = [x, *first], []
+        for one_pass in parameters:
+            inputs += one_pass.values()
+            weights.append({key: parameter._data for key, parameter in one_pass.items()})
+        dropout = self.dropout if self.training and self.num_layers > 1 else 0.0
+        request = Request(
+            cell=self._cell,
+            directions=self._directions,
+            weights=weights,
+            x=x._data,
+            state=tuple([part._data for part in first]),
+            lengths=lengths,
+            dropout=dropout,
+            dropout_seed=self._dropout_seed() if dropout else 0,
+            needs_backward=needs_gradient(inputs),
+            needs_trace=needs_trace,
+            precision=self._precision,
+            needs_dx=x.requires_grad,
+            graphs=graphs,
+            noise=noise,
+        )
+        result = (self._substitute or run)(request)
+        self._last_run = job.device, name
+        outputs = [result.y, *result.state]
+
+        def backward(*doutputs: Array | None) -> list[Array]:
+            dy, *dlast = map(_or_zeros, doutputs, outputs)
+            dx, dfirst, dweights = result.backward(dy, tuple(dlast))
+            gradients = [dx, *dfirst]
+            for k, one_pass in enumerate(weights):
+                gradients += map(dweights[k].__getitem__, one_pass)
+            return gradients
+
+        y, *last = record(inputs, outputs, backward)
+        return Outcome(y, last, result.traces, tuple(graphs[0].gates))
+
+    def _passes(self, x: Tensor) -> Passes:
         raise NotImplementedError
+
+    def _dropout_seed(self) -> int | np.random.Generator:
+        return int(self._rng.integers(2**63))
+
+    def _check_backend(self, name: str) -> None:
+        select(name, Job(DEVICE_OF[name], self._cell, self.hidden_size))
+
+    def _check_dtype(self, dtype: np.dtype[Any]) -> None:
+        check_precision(self._precision, self._backend, dtype)
 
     def _initial_state(self, hx: Any, x: Tensor, batched: bool) -> list[Tensor]:
         passes = self.num_layers * self._directions
@@ -129,3 +228,8 @@ class RecurrentLayer(Module):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._arguments()})"
+
+
+def _or_zeros(doutput: Array | None, output: Array) -> Array:
+    """An output that the loss never used has a gradient of zero."""
+    return namespace(output).zeros(output.shape, output.dtype) if doutput is None else doutput

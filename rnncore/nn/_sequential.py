@@ -14,12 +14,12 @@ from ..autograd._recording import TensorLike
 from ..devices import Array, to_numpy
 from ._activations import Sigmoid, Softmax
 from ._attention import Attention
-from ._cell import Cell
 from ._layout import examples_first, real_steps
 from ._losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from ._module import Module, Seed, generator
 from ._recurrent_layer import RecurrentLayer
 from ._sampling import sample
+from .cell import Cell
 
 
 class Sequential(Module):

@@ -11,15 +11,17 @@ from ..autograd._recording import constant, record
 from ..autograd._tape import Node, now, watch
 from ..backends._contract import PassTrace
 from ..devices import Array, namespace
-from ._cell import Cell
+from .cell import Cell
 
 
 class StepRecorder:
-    def __init__(self, x: Tensor, passes: int, states: int, units: int, needs_backward: bool):
-        zeros = partial(namespace(x.data).zeros, (passes, *x.shape[:2], units), x.dtype)
-        self._states = [zeros() for _ in range(states)]
-        self._dstates = [zeros() for _ in range(states)] if needs_backward else []
-        self._gates: dict[str, Array] = defaultdict(zeros)
+    def __init__(self, x: Tensor, passes: int, sizes: tuple[int, ...], needs_backward: bool):
+        def zeros(units: int) -> Array:
+            return namespace(x.data).zeros((passes, *x.shape[:2], units), x.dtype)
+
+        self._states = [zeros(units) for units in sizes]
+        self._dstates = [zeros(units) for units in sizes] if needs_backward else []
+        self._gates: dict[str, Array] = defaultdict(partial(zeros, max(sizes)))
         self._passes = passes
 
     def advance(self, cell: Cell, x: Tensor, state: list[Tensor], at: Any) -> list[Tensor]:
@@ -28,7 +30,7 @@ class StepRecorder:
         began = now()
         state = cell._advance(x, state, gates)
         for name, gate in gates.items():
-            self._gates[name][at] = _checked_gate(name, gate, state[0].shape)
+            self._gates[name][at] = _checked_gate(name, gate, (len(x), cell.hidden_size))
         for k, part in enumerate(state):
             self._states[k][at] = part.data
             if self._dstates:

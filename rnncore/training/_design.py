@@ -17,8 +17,8 @@ from ._settings import OWN, Settings, settings_for
 
 Own: TypeAlias = nn.Module | type[nn.Cell]
 
-_OF_BUILT_IN_CELLS = ("cell", "init", "gain", "forget_bias", "backend")
-_OF_ANY_STACK = ("hidden_size", "num_layers", "bidirectional", "dropout", "dtype")
+_OF_BUILT_IN_CELLS = ("cell", "init", "gain", "forget_bias")
+_OF_ANY_STACK = ("hidden_size", "num_layers", "bidirectional", "dropout", "dtype", "backend")
 
 
 @dataclass(frozen=True)

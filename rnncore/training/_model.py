@@ -43,7 +43,8 @@ def build_model(
     names = ("num_layers", "dropout", "bidirectional", "dtype")
     options = {name: getattr(settings, name) for name in names}
     if cell:
-        return _with_head(nn.Recurrence(cell, *sizes[:2], seed=seed, **options), sizes[2], seed)
+        rnn = nn.Recurrence(cell, *sizes[:2], backend=backend, seed=seed, **options)
+        return _with_head(rnn, sizes[2], seed)
     return build_network(settings.cell, *sizes, backend=backend, seed=seed, **options)
 
 

@@ -10,8 +10,8 @@ def plant(monkeypatch, only=None, output=1.0, gradient=1.0):
     """Make the fused back end scale its outputs or its dx, in every dtype or `only` one."""
     usual = _fused.scan
 
-    def scan(cell, weights, x, *rest):
-        y, last, backward = usual(cell, weights, x, *rest)
+    def scan(request, k, x, *rest):
+        y, last, backward = usual(request, k, x, *rest)
         if only and x.dtype != only:
             return y, last, backward
 

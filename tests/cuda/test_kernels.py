@@ -95,7 +95,7 @@ def test_arrays_need_not_be_contiguous(any_gpu, units, view):
         arrays = dict(enumerate([result.y, *result.state, dx, *dfirst])) | dweights
         return {name: devices.to_numpy(array) for name, array in arrays.items()}
 
-    expected = results(lambda request: _stack.run_stack(_numpy.scan, request), "cpu")
+    expected = results(lambda request: _numpy.run(request), "cpu")
     assert_all_close(results(_cupy.run, "cuda"), expected, 1e-10)
 
 

@@ -26,11 +26,11 @@ def cudnn_requests(standin_gpu, monkeypatch):
     return requests
 
 
-def test_importing_and_building_a_layer_load_neither_cupy_nor_numba():
+def test_importing_and_building_a_layer_load_neither_cupy_nor_llvm():
     program = "import sys, rnncore; rnncore.nn.GRU(1, 2).to('cpu'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], encoding="utf-8").split()
     assert "rnncore.devices" in loaded
-    assert not {"cupy", "numba"} & set(loaded)
+    assert not {"cupy", "llvmlite"} & set(loaded)
 
 
 def test_a_name_moves_the_layer_and_auto_does_not(any_gpu):

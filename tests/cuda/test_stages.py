@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-ENGINE = {"numpy", "scipy", "numba", "llvmlite", "click", "rnncore"}
+ENGINE = {"numpy", "scipy", "llvmlite", "click", "rnncore"}
 PYTEST = {"pytest", "pluggy", "iniconfig", "packaging", "pygments", "colorama"}
 HYPOTHESIS = {"hypothesis", "sortedcontainers", "attrs"}
 STAGES = runpy.run_path(str(ROOT / "benchmarks" / "gpu.py"))["stages"](Path("results"))

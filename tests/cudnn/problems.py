@@ -9,7 +9,6 @@ import numpy as np
 from rnncore import devices
 from rnncore.backends import _cudnn, _numpy
 from rnncore.backends._contract import Request
-from rnncore.backends._stack import run_stack
 
 CELLS = ["tanh", "relu", "gru", "lstm", "lstm_projected"]
 TOLERANCE = {"float64": 1e-10, "float32": 2e-5, "tf32": 1e-2, "float16": 1e-2}
@@ -35,7 +34,7 @@ class Problem:
     def expected(self):
         """The `numpy` back end's results in float64."""
         wide = self.converted(partial(np.asarray, dtype="float64"))
-        return wide.finish(run_stack(_numpy.scan, wide.request))
+        return wide.finish(_numpy.run(wide.request))
 
     def actual(self):
         on_gpu = self.on_gpu()

@@ -101,10 +101,10 @@ def test_auto_is_fused():
     assert (nn.GRU(3, 4).backend, nn.GRU(3, 4).backend_used) == ("auto", "fused")
 
 
-def test_without_numba_auto_is_numpy_and_fused_is_refused():
+def test_without_llvmlite_auto_is_numpy_and_fused_is_refused():
     program = """
 import sys
-sys.modules["numba"] = None
+sys.modules["llvmlite"] = None
 import rnncore as rc
 layer = rc.nn.GRU(1, 2)
 print(layer.backend_used, layer([[1.0]])[0].shape)
@@ -115,4 +115,4 @@ except rc.BackendUnavailable as error:
 """
     printed = subprocess.check_output([sys.executable, "-c", program], encoding="utf-8")
     assert "numpy (1, 2)" in printed
-    assert "pip install numba" in printed
+    assert "pip install --upgrade llvmlite" in printed

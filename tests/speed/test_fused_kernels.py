@@ -1,5 +1,6 @@
 """The fused kernels where tests/engine's small layers do not reach: tiles, chunks and parts."""
 
+import sys
 import tracemalloc
 from dataclasses import replace
 
@@ -14,7 +15,6 @@ from rnncore.backends import _fused, _numpy
 from rnncore.backends._contract import Request
 from rnncore.backends._fused import memory, plan
 from rnncore.backends._select import Job, select
-from rnncore.backends._stack import run_stack
 
 every_cell = pytest.mark.parametrize("cell", CELLS)
 
@@ -80,6 +80,7 @@ def test_used_memory_does_not_show_in_results(monkeypatch, cell):
     case = make_case(cell, "float32", 11, 19, 3, 5, ragged=True)
     expected = case.run(case.layer("fused"))
     monkeypatch.setattr(memory, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(sys.modules[_fused.scan.__module__], "plan", plan.Plan)
     monkeypatch.setattr(memory, "_idle_block", memory._new_block)
     usual = np.frombuffer
 
@@ -100,7 +101,7 @@ def test_memory_is_reused_only_when_its_last_view_has_gone():
     assert not np.shares_memory(other, view)
     del view
     assert memory.empty(shape, dtype).ctypes.data == address
-    assert address % memory.VECTOR_BYTES == 0
+    assert address % memory.CACHE_LINE == 0
 
 
 def test_idle_memory_is_bounded():
@@ -137,17 +138,18 @@ def test_memory_is_linear_in_the_steps_and_inference_keeps_no_gates(cell):
 @pytest.mark.parametrize("layers", [1, 2])
 def test_skipping_dx_changes_no_other_gradient(cell, layers):
     case = make_case(cell, "float32", 5, 17, 3, 6, True, num_layers=layers, bidirectional=True)
-    values = list(case.layer("fused").state_dict().values())
+    layer = case.layer("fused")
+    values = list(layer.state_dict().values())
     names = ["weight_ih", "weight_hh", "bias_ih", "bias_hh"]
     weights = [dict(zip(names, values[k:], strict=False)) for k in range(0, len(values), 4)]
     request = Request(cell, 2, weights, case.x, tuple(case.state), np.array(case.lengths))
+    request.graphs = [one.program().forward for one in layer.cells]
     run, upstream = select("fused", Job("cpu", cell, 6))[1], (case.upstream[0], case.upstream[1:])
     full = run(request).backward(*upstream)
     less = run(replace(request, needs_dx=False)).backward(*upstream)
     assert less.dx is None
     np.testing.assert_equal(less[1:], full[1:])
-    assert_close(full.dx, run_stack(_numpy.scan, request).backward(*upstream).dx, 1e-4)
-    assert run_stack(_fused.scan, replace(request, needs_dx=False)).backward(*upstream).dx.any()
+    assert_close(full.dx, _numpy.run(request).backward(*upstream).dx, 1e-4)
 
 
 def test_changing_the_input_after_the_forward_pass_changes_no_gradient():

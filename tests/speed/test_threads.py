@@ -32,7 +32,8 @@ def results(threads, seed=0):
 
 
 def test_results_are_identical_with_any_threads_and_any_other_callers(four_cores):
-    assert len(plan("lstm", (20, 128, 8), 48, 48, np.dtype("f4"), True, False, False).parts) == 4
+    graph = make_layer("lstm", 8, 48).cells[0].program().forward
+    assert len(plan(graph, np.dtype("f4"), 20, 128, True, False, False).parts) == 4
     expected = [results(1, seed) for seed in range(3)] * 2
     with ThreadPoolExecutor(6) as callers:
         together = callers.map(results, [4, 3, 2, 1, 4, 4], [0, 1, 2] * 2)

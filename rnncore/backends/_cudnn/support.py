@@ -17,7 +17,9 @@ def why_unavailable() -> str | None:
     return devices.why_no_gpu() or _why_cudnn_cannot_start()
 
 
-def why_unsupported(cell: Cell, needs_trace: bool) -> str | None:
+def why_unsupported(cell: Cell | None, needs_trace: bool) -> str | None:
+    if cell is None:
+        return 'cuDNN has only its own RNN, GRU and LSTM. Use backend="cupy" for this cell.'
     if cell == "gru_reset_before":
         return 'cuDNN has no GRU with reset_after=False. Use backend="cupy".'
     if needs_trace:

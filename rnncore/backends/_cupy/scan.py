@@ -10,7 +10,7 @@ import numpy as np
 from ...devices import Array, cupy
 from ...errors import BackendUnavailable
 from .. import _numpy
-from .._contract import GATES, Cell, PassTrace, Request, Result, ScanBackward, State, Weights
+from .._contract import GATES, PassTrace, Request, Result, ScanBackward, State, Weights
 from .._stack import run_stack
 from .dropout import dropout_scale
 from .kernels import MOST_UNITS, launch, plan
@@ -25,18 +25,18 @@ def run(request: Request) -> Result:
     # In the kernels each sequence reads all the weights at every step. For a very wide layer one
     # cuBLAS product per step, shared by the batch, is the better way, and that is the array code.
     fits = request.state[-1].shape[-1] <= MOST_UNITS
-    return run_stack(scan if fits else _numpy.scan, request, dropout_scale)
+    return run_stack(scan if fits else _numpy.scan_pass, request, dropout_scale)
 
 
 def scan(
-    cell: Cell,
-    weights: Weights,
+    request: Request,
+    k: int,
     x: Array,
     state: State,
     active: Array | None,
-    needs_backward: bool,
     trace: PassTrace | None,
 ) -> tuple[Array, State, ScanBackward]:
+    cell, weights, needs_backward = request.cell, request.weights[k], request.needs_backward
     xp, dtype = cupy(), x.dtype
     (T, B, _), P, H = x.shape, state[0].shape[1], state[-1].shape[1]
     w_ih, w_hh, w_hr = weights["weight_ih"], weights["weight_hh"], weights.get("weight_hr")

@@ -1,15 +1,11 @@
-"""The CPU default: the same maths as `_numpy`, with the whole time loop compiled by Numba.
-
-Read `_numpy/cells.py` first, and then `elman.py`, `gru.py` or `lstm.py`: the names and equations
-are the same. `scan.py` lays out their arrays, and the rest are their parts.
-"""
+"""The CPU default: any cell's whole time loop in one kernel, which `rnncore.compiler` generates."""
 
 from .._contract import Request, Result
 from .._stack import run_stack
-from .scan import scan, scan_without_dx
+from .scan import scan
 
-__all__ = ["run", "scan", "scan_without_dx"]
+__all__ = ["run", "scan"]
 
 
 def run(request: Request) -> Result:
-    return run_stack(scan, request, scan_without_dx=scan_without_dx)
+    return run_stack(scan, request)

@@ -1,69 +1,113 @@
-"""What follows from a pass's shape alone: the arrays' sizes, and how the batch is split.
+"""What follows from a pass's graph and shape alone: its kernels, its arrays, and its parts.
 
-The split sets the order in which weight gradients are summed. So that results repeat exactly, it
-must never depend on the number of cores or on how busy they are.
+The split into parts sets the order in which weight gradients are summed. So that results repeat
+exactly, it must never depend on the number of cores or on how busy they are.
 """
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._contract import GATES, Cell
-from .memory import Maker, empty, maker, matrices, whole_vectors, zeros
+from ...compiler import cpu
+from ...compiler.cpu import kernels
+from ...compiler.cpu.machine import host
+from ...compiler.cpu.step import CACHE_LINE, Layout
+from ...compiler.derive import derive
+from ...compiler.graph import Graph, Node, in_order
+from ...devices import Array
+from .memory import Maker, maker
 
 _MOST_PARTS = 8
 _USUAL_PART, _SMALLEST_PART = 32, 8  # sequences
 _LEAST_WORK_OF_A_PART = 4_000_000  # multiplications, which must repay waking a thread
 
-# Steps × sequences in a chunk of `da`: it makes a long sum, and still fits in the cache.
-_ROWS_OF_A_CHUNK = 128
+
+class Direction(NamedTuple):
+    """Forward or backward. Finding an array's size takes longer than a small pass, hence makers."""
+
+    kernels: cpu.Compiled
+    new_packed: Maker
+    new_scratch: Maker  # enough for any part
 
 
-class Plan(NamedTuple):
-    """Each `new_` field makes an array, since finding sizes takes longer than a small pass."""
+class Plan:
+    def __init__(
+        self,
+        graph: Graph,
+        dtype: np.dtype[Any],
+        steps: int,
+        batch: int,
+        needs_backward: bool,
+        needs_dx: bool,
+        needs_trace: bool,
+    ) -> None:
+        self._choices = graph, dtype, needs_dx, needs_trace
+        products = (node for node in in_order(graph.results) if node.op == "product")
+        self.parts = _parts(batch, steps * batch * sum(n.width * n.args[0].width for n in products))
+        self.counts = [counts_of(np.ones((1, p.stop - p.start), bool)) for p in self.parts]
+        compiled, layout = _forward(graph, dtype, needs_trace)
+        self.forward = self._direction(compiled, layout)
 
-    parts: list[slice]  # of the batch
-    G: int  # gates, or 1 for a cell without any
-    new_w: Maker  # zeros, for the packed weights or their gradient
-    new_states: list[Maker]  # h, and an LSTM's c
-    new_gates: Maker  # and what else a step's backward pass needs
-    new_dstates: list[Maker]
-    new_dx: Maker
-    new_das: list[Maker]  # for each part
+        def rows(count: int, *nodes: Node) -> Maker:
+            return maker((count, batch, layout.columns(nodes)[-1]), dtype)
+
+        def places(nodes: tuple[Node, ...]) -> list[slice]:
+            starts = zip(nodes, layout.columns(nodes), strict=False)
+            return [slice(start, start + node.width) for node, start in starts]
+
+        kept, remembered = _kept(graph, needs_trace), steps if needs_backward or needs_trace else 1
+        output, *others = graph.results
+        self.widths = [state.width for state in graph.results]
+        self.new_histories = [rows(steps + 1, output), *(rows(remembered + 1, s) for s in others)]
+        self.new_kept = rows(remembered, *kept)
+        self.new_dx = rows(steps * needs_dx, graph.inputs[0])
+        self.new_dtotals = rows(steps * needs_trace, *graph.results)
+        self.dtotal_places = places(graph.results)
+        place_of = dict(zip(kept, places(kept), strict=True))
+        self.gate_places = [place_of[gate] for gate in graph.gates.values() if needs_trace]
+
+    @cached_property
+    def backward(self) -> Direction:
+        return self._direction(*_backward(*self._choices))
+
+    def _direction(self, compiled: cpu.Compiled, layout: Layout) -> Direction:
+        room, slack = layout.scratch, CACHE_LINE // layout.dtype.itemsize
+        scratch = max(
+            room.fixed + room.for_each_sequence * batch + room.for_each_chunk_row * chunk_rows
+            for batch, chunk_rows, _ in self.counts
+        )
+        packed, scratch = (maker((int(n) + slack,), layout.dtype) for n in (layout.packed, scratch))
+        return Direction(compiled, packed, scratch)
+
+
+plan = lru_cache(maxsize=256)(Plan)
+
+
+def counts_of(active: Array) -> Array:
+    """As a kernel reads them. A single step stands for all."""
+    batch = active.shape[1]
+    return np.concatenate([[batch, kernels.chunk_rows(batch)], active.sum(axis=1)], dtype=np.int64)
+
+
+def _kept(graph: Graph, needs_trace: bool) -> tuple[Node, ...]:
+    gates = graph.gates.values() if needs_trace else ()
+    return tuple(dict.fromkeys([*derive(graph).kept, *gates]))
 
 
 @lru_cache(maxsize=256)
-def plan(
-    cell: Cell,
-    x_shape: tuple[int, ...],
-    P: int,
-    H: int,
-    dtype: np.dtype[Any],
-    keeps_steps: bool,
-    keeps_dstates: bool,
-    needs_dx: bool,
-) -> Plan:
-    (T, B, inputs), G, width = x_shape, len(GATES[cell]) or 1, whole_vectors(H, dtype)
-    slots, kept = 4 + (P < H) if GATES[cell] else 1, T if keeps_steps else 1
-    parts = _parts(B, T * B * G * width * (inputs + P))
-    sizes = [part.stop - part.start for part in parts]
-    da_shapes = [(slots, min(_ROWS_OF_A_CHUNK // size or 1, T), size, width) for size in sizes]
-    histories = [(T + 1, P), (kept + 1, H)][: 1 + (cell == "lstm")]
+def _forward(graph: Graph, dtype: np.dtype[Any], needs_trace: bool) -> tuple[cpu.Compiled, Layout]:
+    module = kernels.forward(graph, _kept(graph, needs_trace), host(), dtype)
+    return cpu.load(module), module.layout
 
-    def rows(steps: int, units: int) -> Maker:
-        return maker(empty, (steps, B, whole_vectors(units, dtype)), dtype)
 
-    return Plan(
-        parts,
-        G,
-        new_w=maker(zeros, (G, 2 + inputs + P, width), dtype),
-        new_states=[rows(steps, units) for steps, units in histories],
-        new_gates=maker(empty, (slots, kept, B, width), dtype),
-        new_dstates=[rows(T + 1 if keeps_dstates else 2, units) for _, units in histories],
-        new_dx=rows(T if needs_dx else 0, inputs),
-        new_das=[maker(matrices, shape, dtype) for shape in da_shapes],
-    )
+@lru_cache(maxsize=256)
+def _backward(
+    graph: Graph, dtype: np.dtype[Any], needs_dx: bool, needs_trace: bool
+) -> tuple[cpu.Compiled, Layout]:
+    kept = _kept(graph, needs_trace)
+    module = kernels.backward(derive(graph), kept, needs_dx, needs_trace, host(), dtype)
+    return cpu.load(module), module.layout
 
 
 def _parts(batch: int, work: int) -> list[slice]:

@@ -1,4 +1,4 @@
-"""Lays one pass out as the kernels want it, shares it among threads, and collects the results."""
+"""Makes one pass's arrays, shares its sequences among threads, and collects the results."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,122 +7,87 @@ from typing import Any
 import numpy as np
 
 from ...devices import Array
-from .._contract import Cell, PassTrace, ScanBackward, State, Weights
+from .._contract import PassTrace, Request, ScanBackward, State, Weights
+from .._stack import draw_noise
 from .._threads import run_all
-from . import elman, gru, lstm
-from .compiling import Kernel
-from .memory import Maker, as_matrices, in_whole_vectors, zeros
-from .plan import plan
-from .weights import pack, unpack
-
-# Each cell's kernels, and the argument that picks its variant. An LSTM's is its projection.
-_KERNELS: dict[Cell, tuple[Any, Any]] = {
-    "tanh": (elman, False),
-    "relu": (elman, True),
-    "gru": (gru, True),
-    "gru_reset_before": (gru, False),
-    "lstm": (lstm, None),
-}
-_NO_PADDING = np.empty((0, 0, 1), bool)
+from .plan import Direction, Plan, counts_of, plan
 
 
 def scan(
-    cell: Cell,
-    weights: Weights,
-    x: Array,
-    state: State,
-    active: Array | None,
-    needs_backward: bool,
-    trace: PassTrace | None,
-    needs_dx: bool = True,
+    request: Request, k: int, x: Array, state: State, active: Array | None, trace: PassTrace | None
 ) -> tuple[Array, State, ScanBackward]:
-    T, P, H, w_hr = len(x), state[0].shape[1], state[-1].shape[1], weights.get("weight_hr")
-    keeps_steps, keeps_dstates = needs_backward or bool(trace), bool(trace) or w_hr is not None
-    parts, G, new_w, new_states, new_gates, new_dstates, new_dx, new_das = plan(
-        cell, x.shape, P, H, x.dtype, keeps_steps, keeps_dstates, needs_dx
-    )
-    kernels, variant = _KERNELS[cell]
+    graph, weights, needs = request.graphs[k], request.weights[k], request.needs_backward
+    needs_dx = needs and (request.needs_dx or k >= request.directions)
+    steps, batch, input_size = x.shape
+    planned = plan(graph, x.dtype, steps, batch, needs, needs_dx, trace is not None)
+    parameters = [weights[parameter.name] for parameter in graph.parameters]
+    inputs = [x, *draw_noise(request, k, x, active)] if len(graph.inputs) > 1 else [x]
+    counts, order, back = planned.counts, None, None
+    if active is not None:
+        order = _longest_first(active, planned.parts)
+        counts, back = [counts_of(active[:, order[p]]) for p in planned.parts], np.argsort(order)
 
-    states = _histories(new_states, 0, state)
-    if cell == "lstm":
-        variant = np.empty((0, 0, 0), x.dtype) if w_hr is None else as_matrices(w_hr.T[None])
-    sequences = [x, _NO_PADDING if active is None else ~active[..., None], *states]
-    if G > 1:
-        sequences.append(gates := new_gates())
-    _run(kernels.forward, parts, [pack(weights, new_w()), variant], sequences)
+    histories, kept = [new() for new in planned.new_histories], planned.new_kept()
+    sequences = [*_reordered(inputs, order), *histories, kept]
+    _run(planned, planned.forward, parameters, counts, [*sequences, *_reordered(state, order)])
+    sized = list(zip(histories, planned.widths, strict=True))
     if trace:
-        trace.states = _after_each_step(states, P, H)
-        trace.gates = tuple(gates[:G, :, :, :H]) if G > 1 else ()
+        trace.states = _reordered([history[1:, :, :width] for history, width in sized], back)
+        trace.gates = _reordered([kept[:, :, place] for place in planned.gate_places], back)
 
     def backward(dy: Array, dlast: State) -> tuple[Array | None, State, Weights]:
-        dstates, dx = _histories(new_dstates, T, dlast), new_dx()
-        w_ih, w_hh = weights["weight_ih"].reshape(G, H, -1), weights["weight_hh"].reshape(G, H, P)
-        shared = [
-            as_matrices(w_ih) if needs_dx else w_ih,
-            as_matrices(w_hh),
-            variant if w_hr is None else as_matrices(w_hr[None]),
-        ]
-        own = [[new_da(), new_w()] for new_da in new_das]
-        if cell == "lstm":
-            for arrays in own:
-                arrays.append(zeros(variant.shape, x.dtype))
-        _run(kernels.backward, parts, shared, [*sequences, in_whole_vectors(dy), dx, *dstates], own)
+        dx, dtotals = planned.new_dx(), planned.new_dtotals()
+        dfirst = [np.empty(part.shape, x.dtype) for part in dlast]
+        if dy.strides[2] != dy.itemsize:  # which the kernel would copy a number at a time
+            dy = np.ascontiguousarray(dy)
+        dy, *dends = _reordered([dy, *dlast], order)
+        arrays = [*sequences, dy, dx, dtotals, *dends, *dfirst]
+        sums = _run(planned, planned.backward, parameters, counts, arrays)
+        dparameters = [np.zeros(parameter.shape, x.dtype) for parameter in parameters]
+        kernels = planned.backward.kernels
+        for part in zip(sums, counts, strict=True):  # in order, whichever thread finished first
+            kernels.unpack((*part, *dparameters), kernels.sizes)
         if trace:
-            trace.dstates = _after_each_step(dstates, P, H)
+            trace.dstates = _reordered([dtotals[:, :, at] for at in planned.dtotal_places], back)
+        dweights = {p.name: dp for p, dp in zip(graph.parameters, dparameters, strict=True)}
+        if not needs_dx:
+            return None, _reordered(dfirst, back), dweights
+        dx, *dfirst = _reordered([dx[:, :, :input_size], *dfirst], back)
+        return np.ascontiguousarray(dx), tuple(dfirst), dweights
 
-        dweights = unpack(_total(own, 1), weights)
-        if w_hr is not None:
-            dweights["weight_hr"] = _total(own, 2)[0, :, :P].T
-        dfirst = _at_step(0, dstates, P, H)
-        return np.ascontiguousarray(dx[:, :, : x.shape[2]]) if needs_dx else None, dfirst, dweights
-
-    return np.ascontiguousarray(states[0][1:, :, :P]), _at_step(T, states, P, H), backward
-
-
-scan_without_dx = partial(scan, needs_dx=False)
+    lasts = [history[steps % len(history), :, :width] for history, width in sized]
+    y, *lasts = _reordered([histories[0][1:, :, : planned.widths[0]], *lasts], back)
+    return np.ascontiguousarray(y), tuple(lasts), backward
 
 
 def _run(
-    kernel: Kernel,
-    parts: list[slice],
-    shared: list[Any],
-    sequences: list[Array],
-    own: Sequence[Sequence[Array]] = (),
-) -> None:
-    """Each part gets the `shared` arguments, its rows of `sequences`, and its `own` arrays."""
-    if len(parts) == 1:
-        kernel(*shared, *sequences, *(own[0] if own else ()))
-        return
-    own = own or [()] * len(parts)
-    rows = [[array[..., part, :] for array in sequences] for part in parts]
-    run_all([partial(kernel, *shared, *a, *b) for a, b in zip(rows, own, strict=True)])
+    planned: Plan,
+    direction: Direction,
+    parameters: list[Array],
+    counts: list[Array],
+    arrays: list[Array],
+) -> list[Array]:
+    """Each part gets its own rows of `arrays`. Returns each one's scratch memory."""
+    (pack, run, _, sizes), packed = direction.kernels, direction.new_packed()
+    pack((packed, *parameters), sizes)
+    if len(counts) == 1:
+        run((packed, scratch := direction.new_scratch(), *counts, *arrays), sizes)
+        return [scratch]
+    scratches, jobs = [direction.new_scratch() for _ in counts], list[Any]()
+    for part, *own in zip(planned.parts, scratches, counts, strict=True):
+        jobs.append(partial(run, (packed, *own, *[a[..., part, :] for a in arrays]), sizes))
+    run_all(jobs)
+    return scratches
 
 
-def _total(own: list[list[Array]], k: int) -> Array:
-    """The sum of every part's k-th array, in the same order whichever thread finished first."""
-    total = own[0][k]
-    for arrays in own[1:]:
-        with np.errstate(over="ignore", invalid="ignore"):  # as silent as the kernels
-            total += arrays[k]
-    return total
+def _longest_first(active: Array, parts: list[slice]) -> Array:
+    """Within each part, so that those with a step are its first rows. Parts get like shares."""
+    ranked = np.argsort(-active.sum(axis=0), kind="stable")
+    turns = np.concatenate([np.arange(part.stop - part.start) for part in parts])
+    order = np.empty_like(ranked)
+    order[np.argsort(turns, kind="stable")] = ranked
+    return order
 
 
-def _histories(makers: list[Maker], t: int, state: State) -> list[Array]:
-    """Room for the steps of each part of a state or its gradient, with step t filled in."""
-    histories = []
-    for k, values in enumerate(state):
-        histories.append(history := makers[k]())
-        fits = values.shape[1] == history.shape[2]
-        history[t % len(history)] = values if fits else in_whole_vectors(values)
-    return histories
-
-
-def _at_step(t: int, histories: list[Array], P: int, H: int) -> State:
-    h, c = histories[0], histories[-1]
-    h_t = h[t % len(h), :, :P]
-    return (h_t,) if c is h else (h_t, c[t % len(c), :, :H])
-
-
-def _after_each_step(histories: list[Array], P: int, H: int) -> State:
-    h, c = histories[0], histories[-1]
-    return (h[1:, :, :P],) if c is h else (h[1:, :, :P], c[1:, :, :H])
+def _reordered(arrays: Sequence[Array], order: Array | None) -> State:
+    return tuple(arrays if order is None else [array.take(order, axis=-2) for array in arrays])

@@ -14,7 +14,6 @@ import numpy as np
 from rnncore.backends import _numpy
 from rnncore.backends._contract import Request
 from rnncore.backends._cudnn import library
-from rnncore.backends._stack import run_stack
 
 from .. import headers
 
@@ -115,7 +114,7 @@ class Double:
             tuple(map(wide, states(call, "hx", "cx"))),
             lengths,
         )
-        result = run_stack(_numpy.scan, request)
+        result = _numpy.run(request)
         active = np.arange(len(x))[:, None] < lengths
         y[active] = result.y[active]  # the padding stays as it was
         for target, value in zip(states(call, "hy", "cy"), result.state, strict=True):

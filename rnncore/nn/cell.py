@@ -1,6 +1,7 @@
 """Cell: one step of a recurrence, written in tensor operations."""
 
 import math
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,9 @@ from numpy.typing import DTypeLike
 
 from .._checks import float_dtype, whole_number
 from ..autograd import Tensor, tensor
-from ..autograd._recording import TensorLike, unshared
+from ..autograd._recording import TensorLike, random_like, unshared
+from ..compiler.program import Program
+from ..compiler.trace import Traced, trace
 from ._linear import Linear
 from ._module import Module, Seed, generator
 from ._state import initial_state, kind_of, whole
@@ -45,6 +48,11 @@ class Cell(Module):
         self.dtype = float_dtype(dtype)
         self._rng = generator(seed)
 
+    @property
+    def state_sizes(self) -> tuple[int, ...]:
+        """The width of each of `state_names`."""
+        return (self.hidden_size,) * len(self.state_names)
+
     def step(self, x: Tensor, state: Any) -> Any:
         """From x [B, input_size] and the state, return the next state.
 
@@ -62,6 +70,20 @@ class Cell(Module):
     def linear(self, in_features: int, out_features: int, bias: bool = True) -> Linear:
         """A new `Linear` with the cell's dtype, drawn from the cell's seed."""
         return Linear(in_features, out_features, bias, dtype=self.dtype, seed=self._rng)
+
+    def noise_like(self, x: Tensor) -> Tensor:
+        """Standard normal numbers in x's shape, new at every step, from the cell's seed.
+
+        Outside training mode they are zeros.
+        """
+        return random_like(x, self._rng.standard_normal if self.training else np.zeros)
+
+    def program(self) -> Program:
+        """The step as the compiler sees it, to print: its graph, its backward pass, its code."""
+        self._check_definition()
+        like = tensor(0, self.dtype, device=self.device)
+        traced = self._trace(like, {p: name for name, p in self.named_parameters()})
+        return Program(traced.graph, traced.parameters, like)
 
     def record_gates(self, **gates: Tensor) -> None:
         """Call it in `step` to show these values, each [B, hidden_size], in `trace.gates`."""
@@ -82,11 +104,16 @@ class Cell(Module):
                 f"expected one step's input, of shape (batch, {size}) or ({size},), got {x.shape}. "
                 "For whole sequences, use nn.Recurrence."
             )
-        shapes = dict.fromkeys(self.state_names, (*x.shape[:-1], self.hidden_size))
+        sizes = zip(self.state_names, self.state_sizes, strict=True)
+        shapes = {name: (*x.shape[:-1], units) for name, units in sizes}
         state = initial_state(hx, x, shapes, "batch, units" if x.ndim == 2 else "units")
         if x.ndim == 2:
             return whole(self._advance(x, state))
         return whole([part[0] for part in self._advance(x[None], [part[None] for part in state])])
+
+    def _trace(self, like: Tensor, names: Mapping[Tensor, str]) -> Traced:
+        sizes = dict(zip(self.state_names, self.state_sizes, strict=True))
+        return trace(self._advance, self.input_size, sizes, like, names)
 
     def _advance(
         self, x: Tensor, state: list[Tensor], gates: dict[str, Tensor] | None = None
@@ -98,21 +125,21 @@ class Cell(Module):
         finally:
             _gates.reset(token)
         parts = list(result) if isinstance(result, tuple | list) else [result]
-        step, shape = f"{type(self).__name__}.step", (len(x), self.hidden_size)
+        step = f"{type(self).__name__}.step"
         if result is None or len(parts) != len(state):
             raise TypeError(
                 f"expected {step} to return {', '.join(self.state_names)} (one tensor for each of "
                 f"state_names), got {kind_of(result)}"
             )
-        for name, part in zip(self.state_names, parts, strict=True):
+        for name, part, old in zip(self.state_names, parts, state, strict=True):
             if not isinstance(part, Tensor):
                 raise TypeError(
                     f"expected {step} to return {name} as a Tensor, got {kind_of(part)}. Use "
                     "tensor operations such as x.tanh(): NumPy's have no gradients."
                 )
-            if (part.shape, part.dtype) != (shape, x.dtype):
+            if (part.shape, part.dtype) != (old.shape, x.dtype):
                 raise ValueError(
-                    f"expected {step} to return {name} as {x.dtype} of shape {shape} "
+                    f"expected {step} to return {name} as {x.dtype} of shape {old.shape} "
                     f"(batch, hidden_size), got {part.dtype} of shape {part.shape}"
                 )
         return parts

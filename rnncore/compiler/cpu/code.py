@@ -1,0 +1,190 @@
+"""Writing LLVM's assembly language from Python: `a * b + c` on `Value`s writes two instructions.
+
+LLVM turns that text into machine code for whichever processor is at hand.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+INTEGER, POINTER = "i64", "ptr"
+
+# Each operator's instruction for whole numbers, and for real ones. "contract" lets a product and a
+# sum share one rounding. The other licences of fast maths would lose NaN and infinity.
+_INSTRUCTIONS = {
+    "+": ("add", "fadd contract"),
+    "-": ("sub", "fsub contract"),
+    "*": ("mul", "fmul contract"),
+    "/": ("sdiv", "fdiv"),
+    "%": ("urem", ""),
+    "<<": ("shl", ""),
+    ">>": ("ashr", ""),
+    "&": ("and", ""),
+    "|": ("or", ""),
+    "^": ("xor", ""),
+    "<": ("icmp slt", "fcmp olt"),
+    "<=": ("icmp sle", "fcmp ole"),
+    "==": ("icmp eq", "fcmp oeq"),
+}
+
+
+def _operator(sign: str, flipped: bool = False) -> Any:
+    def write(a: Value, b: Value | float) -> Value:
+        code, kind = a.code, a.type
+        if kind == POINTER:  # plus a number of reals
+            return code.write(POINTER, f"getelementptr {code.real}, {a}, {code.like(b, INTEGER)}")
+        first, second = (code.like(b, kind), a) if flipped else (a, code.like(b, kind))
+        instruction = _INSTRUCTIONS[sign][code.real in kind]
+        if "cmp" in instruction:
+            kind = f"<{code.lanes} x i1>" if kind.startswith("<") else "i1"
+        return code.write(kind, f"{instruction} {first}, {second.name}")
+
+    return write
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    code: Function
+    type: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    __add__ = __radd__ = _operator("+")
+    __mul__ = __rmul__ = _operator("*")
+    __sub__, __rsub__ = _operator("-"), _operator("-", flipped=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", flipped=True)
+    __mod__, __lshift__, __rshift__ = _operator("%"), _operator("<<"), _operator(">>")
+    __and__, __or__, __xor__ = _operator("&"), _operator("|"), _operator("^")
+    __lt__, __gt__ = _operator("<"), _operator("<", flipped=True)
+    __le__, equals = _operator("<="), _operator("==")
+
+    def __neg__(self) -> Value:
+        return self.code.write(self.type, f"fneg {self}")
+
+    def choose(self, yes: Value | float, no: Value | float) -> Value:
+        """`yes` where this condition holds, and otherwise `no`."""
+        code = self.code
+        kind = code.vector if self.type.startswith("<") else INTEGER
+        kind = next((value.type for value in (yes, no) if isinstance(value, Value)), kind)
+        return code.write(kind, f"select {self}, {code.like(yes, kind)}, {code.like(no, kind)}")
+
+    def cast(self, instruction: str, kind: str) -> Value:
+        return self.code.write(kind, f"{instruction} {self} to {kind}")
+
+    def load(self, kind: str) -> Value:
+        return self.code.write(kind, f"load {kind}, {self}, align 1")
+
+    def store(self, value: Value) -> None:
+        self.code.lines.append(f"  store {value}, {self}, align 1")
+
+    def repeated(self) -> Value:
+        """A vector with this number in every lane."""
+        code, empty = self.code, f"{self.code.vector} poison"
+        first = code.write(code.vector, f"insertelement {empty}, {self}, i32 0")
+        order = f"<{code.lanes} x i32> zeroinitializer"
+        return code.write(code.vector, f"shufflevector {first}, {empty}, {order}")
+
+
+@dataclass
+class Loop:
+    """The body gives `values` their next ones. Afterwards, both fields are as it left them."""
+
+    index: Value
+    values: list[Value]
+
+
+class Function:
+    """One function's text. Its `vector` type holds as many reals as a register does."""
+
+    def __init__(
+        self, name: str, arguments: dict[str, str], dtype: np.dtype[Any], vector_bytes: int
+    ) -> None:
+        self.dtype, self.lanes = dtype, vector_bytes // dtype.itemsize
+        self.real = "float" if dtype == np.float32 else "double"
+        self.vector = f"<{self.lanes} x {self.real}>"
+        self.bits = f"<{self.lanes} x i{8 * dtype.itemsize}>"  # the same, as whole numbers
+        self.arguments = [Value(self, kind, f"%{name}") for name, kind in arguments.items()]
+        # Windows would otherwise have a function with many locals call its C library.
+        signature = f'@{name}({", ".join(map(str, self.arguments))}) nounwind "no-stack-arg-probe"'
+        self.lines = [f"define void {signature} {{", "entry:"]
+        self.declarations: dict[str, None] = {}
+        self._block, self._count = "entry", 0
+
+    def write(self, kind: str, instruction: str) -> Value:
+        self._count += 1
+        self.lines.append(f"  %v{self._count} = {instruction}")
+        return Value(self, kind, f"%v{self._count}")
+
+    def comment(self, text: str) -> None:
+        self.lines.append(f"  ; {text}")
+
+    def like(self, value: Value | float, kind: str) -> Value:
+        """A Python number as a constant of this type."""
+        if isinstance(value, Value):
+            return value
+        text = _real_number(value, self.dtype) if self.real in kind else str(int(value))
+        is_vector = kind.startswith("<")
+        return Value(self, kind, f"splat ({kind.split()[-1][:-1]} {text})" if is_vector else text)
+
+    def call(self, kind: str, name: str, *arguments: Value | int) -> Value:
+        values = [self.like(argument, INTEGER) for argument in arguments]
+        self.declarations[f"declare {kind} @{name}({', '.join(v.type for v in values)})"] = None
+        instruction = f"call {kind} @{name}({', '.join(map(str, values))})"
+        if kind != "void":
+            return self.write(kind, instruction)
+        self.lines.append(f"  {instruction}")
+        return Value(self, kind, "")
+
+    @contextmanager
+    def loop(
+        self, start: Value | int, stop: Value, step: int = 1, values: Sequence[Value] = ()
+    ) -> Iterator[Loop]:
+        """Like `for index in range(start, stop, step)`, with `values` that the body replaces."""
+        firsts, before = [self.like(start, INTEGER), *values], self._block
+        head, body, after = (f"{part}{self._count}" for part in ("loop", "body", "done"))
+        self._start(head)
+        # A "phi" takes one value on entering the loop, and another on coming round again.
+        line = len(self.lines)
+        phis = [self.write(v.type, f"phi {v.type} [{v.name}, %{before}]") for v in firsts]
+        self._start(body, f"{phis[0] < stop}, label %{body}, label %{after}")
+        yield (loop := Loop(phis[0], phis[1:]))
+        for k, value in enumerate([phis[0] + step, *loop.values]):
+            self.lines[line + k] += f", [{value.name}, %{self._block}]"
+        self._start(after, f"label %{head}")
+        loop.values = phis[1:]
+
+    @contextmanager
+    def only_if(self, condition: Value) -> Iterator[None]:
+        self._count += 1
+        body, after = f"then{self._count}", f"after{self._count}"
+        self._start(body, f"{condition}, label %{body}, label %{after}")
+        yield
+        self._start(after)
+
+    def _start(self, block: str, branch: str = "") -> None:
+        self.lines += [f"  br {branch or f'label %{block}'}", f"{block}:"]
+        self._block = block
+
+
+def module_text(*functions: Function) -> str:
+    bodies = ["\n".join([*function.lines, "  ret void", "}"]) for function in functions]
+    declarations = {line: None for function in functions for line in function.declarations}
+    return "\n\n".join([*bodies, "\n".join(declarations)])
+
+
+def _real_number(value: float, dtype: np.dtype[Any]) -> str:
+    """LLVM wants it exact, with a decimal point, and infinity and NaN by their bits."""
+    with np.errstate(over="ignore"):
+        rounded = float(dtype.type(value))
+    if math.isfinite(rounded):
+        return np.format_float_scientific(rounded, trim="0")
+    return f"0x{struct.pack('>d', rounded).hex()}"

@@ -1,0 +1,248 @@
+"""The loops over time, forward and backward, around one emitted step.
+
+Arrays are [steps, sequences, units]. A state's `history[t + 1]` is what step t makes of it. The
+sequences come longest first, and `counts[t]` of them have a step t. The others keep their state.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..derive import Backward
+from ..graph import Graph, Node
+from .code import INTEGER, Function, Value, module_text
+from .machine import Processor
+from .routines import Matrix
+from .step import CACHE_LINE, ArrayArgument, KernelWriter, Layout, Room, StepWriter
+
+# The weights' gradients are summed over a chunk of steps at once. That makes a product long enough
+# to be quick, whose factors still fit in the cache.
+_ROWS_OF_A_CHUNK, _MOST_STEPS_OF_A_CHUNK = 128, 32
+
+
+class Module(NamedTuple):
+    text: str
+    layout: Layout
+
+
+def chunk_rows(batch: int) -> int:
+    return batch * min(max(_ROWS_OF_A_CHUNK // batch, 1), _MOST_STEPS_OF_A_CHUNK)
+
+
+def forward(
+    graph: Graph, kept: Sequence[Node], processor: Processor, dtype: np.dtype[Any]
+) -> Module:
+    """`pack` and `run`. The `kept` values of each step are saved side by side in one array."""
+    layout = Layout(processor, dtype)
+    kernel = KernelWriter("run", layout)
+    arrays, code = _Sequences(kernel, graph, kept), kernel.code
+    firsts = [kernel.array("a first state").matrix() for _ in graph.states]
+    with kernel.flushing_tiny_numbers():
+        _copy_states(kernel, graph, arrays.states(0), firsts)
+        with code.loop(0, arrays.steps) as time:
+            t, rows = time.index, arrays.count(time.index)
+            olds, news = arrays.states(t), arrays.states(t + 1)
+            step = StepWriter(kernel, rows, dict(zip(graph.states.values(), olds, strict=True)))
+            for node, place in [*zip(graph.results, news, strict=True), *arrays.kept(t).items()]:
+                step.store(node, place)
+            step.write(arrays.inputs(t))
+            _copy_states(kernel, graph, news, olds, first_row=rows)
+    return Module(module_text(code, _pack(graph, layout)), layout)
+
+
+def backward(
+    derived: Backward,
+    kept: Sequence[Node],
+    needs_dx: bool,
+    needs_totals: bool,
+    processor: Processor,
+    dtype: np.dtype[Any],
+) -> Module:
+    """`pack`, `run` and `unpack`, which adds the sums of `run` to the parameters' gradients."""
+    graph, layout = derived.graph, Layout(processor, dtype)
+    kernel = KernelWriter("run", layout)
+    arrays, code = _Sequences(kernel, graph, kept), kernel.code
+    dy, dx, dtotals = map(kernel.array, ("dy", "dx", "the states' gradients, for a trace"))
+    dlasts = [kernel.array("a last state's gradient").matrix() for _ in graph.states]
+    dfirsts = [kernel.array("a first state's gradient").matrix() for _ in graph.states]
+    sums = _Sums(derived, layout)
+    pairs = [(kernel.new_rows(n.width), kernel.new_rows(n.width)) for n in graph.results]
+
+    def dstates(t: Value) -> list[Matrix]:
+        """Two places for each take turns."""
+        return [a._replace(start=(t & 1).equals(0).choose(a.start, b.start)) for a, b in pairs]
+
+    with kernel.flushing_tiny_numbers():
+        sums.clear(kernel)
+        _copy_states(kernel, graph, dstates(arrays.steps), dlasts)
+        with code.loop(0, arrays.steps, values=[code.like(0, INTEGER)]) as time:
+            t, (filled,) = arrays.steps - 1 - time.index, time.values
+            rows, dolds, dnews = arrays.count(t), dstates(t), dstates(t + 1)
+            given = arrays.kept(t) | dict(zip(derived.dresults, dnews, strict=True))
+            for nodes, when in (graph.results, t + 1), (graph.states.values(), t):
+                places = zip(nodes, arrays.states(when), strict=True)
+                given |= {node: place for node, place in places if node.op != "input"}
+            step = StepWriter(kernel, rows, given)
+            sums.collect(step, filled)
+            wanted = [*zip(derived.dstates, dolds, strict=True)]
+            wanted += [(derived.dx, dx.step(t))] if needs_dx else []
+            wanted += _side_by_side(kernel, derived.dtotals, dtotals, t) if needs_totals else []
+            for node, place in wanted:
+                step.store(node, place)
+            step.write(arrays.inputs(t) | {derived.doutput: dy.step(t)})
+            _copy_states(kernel, graph, dolds, dnews, first_row=rows)
+
+            filled += rows
+            is_full = (filled + kernel.batch > kernel.chunk_rows) | t.equals(0)
+            with code.only_if(is_full):
+                sums.add_chunk(kernel, filled)
+            time.values = [is_full.choose(0, filled)]
+        _copy_states(kernel, graph, dfirsts, dstates(code.like(0, INTEGER)))
+    return Module(module_text(code, _pack(graph, layout), sums.unpack()), layout)
+
+
+class _Sequences:
+    """The arrays that both directions take first."""
+
+    def __init__(self, kernel: KernelWriter, graph: Graph, kept: Sequence[Node]) -> None:
+        self._kernel, self._kept_nodes = kernel, kept
+        kernel.packed = kernel.array("the packed parameters").aligned()
+        self._counts = _take_scratch(kernel)
+        self._inputs = {node: kernel.array("an input") for node in graph.inputs}
+        self._histories = [kernel.array("a state's history") for _ in graph.states]
+        self._kept = kernel.array("the kept values")
+        self.steps = self._inputs[graph.inputs[0]].length(0)
+
+    def count(self, t: Value) -> Value:
+        return _count(self._counts, 2 + t % (self._counts.length(0) - 2))
+
+    def inputs(self, t: Value) -> dict[Node, Matrix]:
+        return {node: array.step(t) for node, array in self._inputs.items()}
+
+    def states(self, t: Value | int) -> list[Matrix]:
+        return [history.step(t) for history in self._histories]
+
+    def kept(self, t: Value) -> dict[Node, Matrix]:
+        return dict(_side_by_side(self._kernel, self._kept_nodes, self._kept, t))
+
+
+def _take_scratch(kernel: KernelWriter) -> ArrayArgument:
+    kernel.scratch = kernel.array("scratch memory").aligned()
+    counts = kernel.array("the batch size, the rows of a chunk, and the counts")
+    kernel.batch, kernel.chunk_rows = _count(counts, 0), _count(counts, 1)
+    return counts
+
+
+def _count(counts: ArrayArgument, k: Value | int) -> Value:
+    return (counts.data + k * (8 // counts.data.code.dtype.itemsize)).load(INTEGER)
+
+
+def _side_by_side(
+    kernel: KernelWriter, nodes: Sequence[Node], array: ArrayArgument, t: Value
+) -> list[tuple[Node, Matrix]]:
+    if not nodes:
+        return []
+    rows, columns = array.step(t), zip(nodes, kernel.layout.columns(nodes), strict=False)
+    return [(node, rows._replace(start=rows.start + kernel.size(k))) for node, k in columns]
+
+
+def _copy_states(
+    kernel: KernelWriter,
+    graph: Graph,
+    outs: Sequence[Matrix],
+    sources: Sequence[Matrix],
+    first_row: Value | int = 0,
+) -> None:
+    with kernel.code.only_if(kernel.batch > first_row):
+        for state, out, source in zip(graph.results, outs, sources, strict=True):
+            shape = kernel.batch - first_row, kernel.size(state.width)
+            kernel.call("copy", *out.part(first_row), *source.part(first_row), *shape)
+
+
+class _Sums:
+    """The parameters' gradients, in scratch memory while they are summed."""
+
+    def __init__(self, derived: Backward, layout: Layout) -> None:
+        self._derived, self._layout = derived, layout
+        padded, reserve = layout.padded, layout.reserve
+        # A vector's has a row for each sequence. Two biases in one sum share theirs.
+        gradients = dict.fromkeys(derived.dvectors.values())
+        self._vectors = {g: reserve(Room(for_each_sequence=padded(g.width))) for g in gradients}
+        self._matrices = {
+            y: reserve(Room(fixed=y.args[0].width * padded(y.width))) for y in derived.dproducts
+        }
+        factors = dict.fromkeys(n for y, dy in derived.dproducts.items() for n in (y.args[0], dy))
+        self._chunks = {n: reserve(Room(for_each_chunk_row=self._spread(n))) for n in factors}
+
+    def _spread(self, node: Node) -> int:
+        """A long row gets an odd number of cache lines, or a column would crowd a few slots."""
+        width, line = self._layout.padded(node.width), CACHE_LINE // self._layout.dtype.itemsize
+        return width if width % (4 * line) else width + line
+
+    def _chunk(self, kernel: KernelWriter, node: Node) -> Matrix:
+        return kernel.in_scratch(self._chunks[node], self._spread(node))
+
+    def _places(self, kernel: KernelWriter) -> dict[Node, Matrix]:
+        starts = self._vectors | self._matrices
+        return {n: kernel.in_scratch(at, self._layout.padded(n.width)) for n, at in starts.items()}
+
+    def clear(self, kernel: KernelWriter) -> None:
+        for node, place in self._places(kernel).items():
+            rows = kernel.size(node.args[0].width) if node in self._matrices else kernel.batch
+            kernel.fill(place, 0, rows, kernel.size(node.width))
+
+    def collect(self, step: StepWriter, filled: Value) -> None:
+        for node in self._chunks:
+            step.store(node, self._chunk(step.kernel, node).part(filled))
+        for node, start in self._vectors.items():
+            step.add_to(node, step.kernel.in_scratch(start, self._layout.padded(node.width)))
+
+    def add_chunk(self, kernel: KernelWriter, rows: Value) -> None:
+        """For y = v W, dW += vᵀ dy."""
+        for y, dy in self._derived.dproducts.items():
+            (v,), out = y.args, kernel.in_scratch(self._matrices[y], self._layout.padded(y.width))
+            factors = *self._chunk(kernel, v).transposed(), *self._chunk(kernel, dy)[:2]
+            shape = kernel.size(v.width), kernel.size(y.width), rows
+            kernel.call("product", *out[:2], *factors, self._layout.panel, *shape, 1)
+
+    def unpack(self) -> Function:
+        kernel, derived = KernelWriter("unpack", self._layout), self._derived
+        _take_scratch(kernel)
+        outs = [kernel.array("a parameter's gradient") for _ in derived.graph.parameters]
+        places = self._places(kernel)
+        for node in derived.dvectors | derived.dproducts:
+            rows = kernel.size(node.args[0].width) if node.args else kernel.batch
+            out, source = (
+                _block(kernel, derived.graph, outs, node),
+                derived.dvectors.get(node, node),
+            )
+            kernel.call("add", *out, *places[source], rows, kernel.size(node.width))
+        return kernel.code
+
+
+def _pack(graph: Graph, layout: Layout) -> Function:
+    """Copies each block that a step reads: padded, and a matrix as panels of [inputs, outputs]."""
+    kernel = KernelWriter("pack", layout)
+    packed = kernel.array("the packed parameters").aligned()
+    parameters = [kernel.array("a parameter") for _ in graph.parameters]
+    for node, offset in layout.packed_at.items():
+        source, start = _block(kernel, graph, parameters, node), packed + kernel.size(offset)
+        rows, width = kernel.size(node.args[0].width if node.args else 1), kernel.size(node.width)
+        stride = kernel.size(min(layout.padded(node.width), layout.panel))
+        with kernel.code.loop(0, width, layout.panel) as j:
+            columns = (width - j.index < stride).choose(width - j.index, stride)
+            out = Matrix(start + j.index * rows, stride)
+            kernel.call("copy", *out, *source.part(0, j.index), rows, columns)
+    return kernel.code
+
+
+def _block(kernel: KernelWriter, graph: Graph, arrays: list[ArrayArgument], node: Node) -> Matrix:
+    """A node's part of a parameter or its gradient, as [inputs, outputs]. A vector repeats."""
+    k, first_output, first_input, summed_axis = node.detail
+    array, axes = arrays[k], len(graph.parameters[k].shape)
+    if node.op == "parameter":
+        whole = Matrix(array.data, 0, array.stride(axes - 1) if axes else 1)
+    else:
+        whole = array.matrix().transposed() if summed_axis else array.matrix()
+    return whole.part(kernel.size(first_input), kernel.size(first_output))

@@ -1,0 +1,143 @@
+"""What every cell's kernels call: the matrix product, copying, and sums over units.
+
+They are compiled once for each dtype. BLAS would rearrange its factors at every call, which a
+step's small product cannot repay, and has threads of its own.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .code import INTEGER, POINTER, Function, Value, module_text
+from .functions import maximum
+from .machine import Processor
+
+
+class Matrix(NamedTuple):
+    """Numbers in memory. Strides count numbers, not bytes."""
+
+    start: Value
+    row_stride: Value | int
+    column_stride: Value | int = 1
+
+    def at(self, row: Value | int, column: Value | int = 0) -> Value:
+        return self.start + (self.row_stride * row + self.column_stride * column)
+
+    def part(self, row: Value | int, column: Value | int = 0) -> "Matrix":
+        return self._replace(start=self.at(row, column))
+
+    def transposed(self) -> "Matrix":
+        return Matrix(self.start, self.column_stride, self.row_stride)
+
+
+def tiles(processor: Processor) -> dict[int, tuple[int, ...]]:
+    """For each width in vectors, the numbers of rows. The first is as large as the registers allow.
+
+    Each sum also needs to be one of at least eight, or the processor waits for its last addition.
+    """
+    widest = {4: (6, 4, 2, 1)} if processor.registers == 32 else {}
+    return widest | {2: (6, 4, 2, 1), 1: (8, 4, 2, 1)}
+
+
+def panel_width(processor: Processor, dtype: np.dtype[Any]) -> int:
+    """The columns of the widest tile."""
+    return max(tiles(processor)) * processor.vector_bytes // dtype.itemsize
+
+
+def product(code: Function, processor: Processor) -> None:
+    """out = a w, or out += a w, for a [M, K] and w [K, N].
+
+    A tile of `out` stays in registers for the whole sum, so each vector of w that is loaded is
+    used once for each of its rows. The columns of w come in panels as wide as the widest tile.
+    Whatever its tile, each number is summed in the same order.
+    """
+    out, a = Matrix(*code.arguments[:2]), Matrix(*code.arguments[2:5])
+    w_start, w_stride, panel_stride, M, N, K, adds = code.arguments[5:]
+    panel, column = panel_width(processor, code.dtype), code.like(0, INTEGER)
+    for vectors, heights in tiles(processor).items():
+        width = vectors * code.lanes
+        with code.loop(column, N - (width - code.lanes), width) as columns:
+            column, row = columns.index, code.like(0, INTEGER)
+            w = Matrix(w_start + (column / panel * panel_stride + column % panel), w_stride)
+            for height in heights:
+                stop = M - (height - 1)
+                if height == 6:  # four and four are quicker than six and two
+                    stop = (M % 6).equals(2).choose(stop - 6, stop)
+                with code.loop(row, stop, height) as rows:
+                    row = rows.index
+                    _tile(out.part(row, column), a.part(row), w, K, adds, height, vectors)
+
+
+def _tile(
+    out: Matrix, a: Matrix, w: Matrix, K: Value, adds: Value, rows: int, vectors: int
+) -> None:
+    code = K.code
+    code.comment(f"a tile of {rows} rows by {vectors} vectors")
+    places = [(m, j * code.lanes) for m in range(rows) for j in range(vectors)]
+    with code.loop(0, K, values=[code.like(0, code.vector)] * len(places)) as k:
+        w_k = {j: w.at(k.index, j).load(code.vector) for _, j in places[:vectors]}
+        a_k = [a.at(m, k.index).load(code.real).repeated() for m in range(rows)]
+        k.values = [c + a_k[m] * w_k[j] for c, (m, j) in zip(k.values, places, strict=True)]
+    for total, place in zip(k.values, places, strict=True):
+        pointer = out.at(*place)
+        pointer.store(adds.equals(0).choose(total, total + pointer.load(code.vector)))
+
+
+def _transfer(combine: Callable[[Value, Value], Value]) -> Callable[[Function, Processor], None]:
+    def write(code: Function, _: Processor) -> None:
+        out, source = Matrix(*code.arguments[:3]), Matrix(*code.arguments[3:6])
+        rows, columns = code.arguments[6:]
+        is_dense = code.arguments[2].equals(1) & code.arguments[5].equals(1)
+        in_vectors = is_dense.choose(columns & -code.lanes, 0)
+        ways = (0, in_vectors, code.lanes, code.vector), (in_vectors, columns, 1, code.real)
+        for start, stop, step, kind in ways:
+            with (
+                code.only_if(stop > start),
+                code.loop(0, rows) as m,
+                code.loop(start, stop, step) as j,
+            ):
+                pointer = out.at(m.index, j.index)
+                new = source.at(m.index, j.index).load(kind)
+                pointer.store(combine(pointer.load(kind), new))
+
+    return write
+
+
+def _reduction(combine: Callable[[Value, Value], Value]) -> Callable[[Function, Processor], None]:
+    def write(code: Function, _: Processor) -> None:
+        out, source = Matrix(*code.arguments[:3]), Matrix(*code.arguments[3:6])
+        rows, columns = code.arguments[6:]
+        with code.loop(0, rows) as m:
+            with code.loop(1, columns, values=[source.at(m.index).load(code.real)]) as j:
+                j.values = [combine(j.values[0], source.at(m.index, j.index).load(code.real))]
+            out.at(m.index).store(j.values[0])
+
+    return write
+
+
+_OF_A_PRODUCT = "*out out_row *a a_row a_column *w w_row w_panel M N K adds"
+_OF_THE_REST = "*out out_row out_column *source source_row source_column rows columns"
+ROUTINES = {
+    "product": (product, _OF_A_PRODUCT),
+    "copy": (_transfer(lambda old, new: new), _OF_THE_REST),
+    "add": (_transfer(Value.__add__), _OF_THE_REST),
+    "sum": (_reduction(Value.__add__), _OF_THE_REST),
+    "max": (_reduction(maximum), _OF_THE_REST),
+}
+
+
+def routine_name(routine: str, dtype: np.dtype[Any]) -> str:
+    return f"rnncore_{routine}_{dtype}"
+
+
+@cache
+def routines_text(processor: Processor, dtype: np.dtype[Any]) -> str:
+    functions = []
+    for routine, (write, names) in ROUTINES.items():
+        arguments = {n.lstrip("*"): POINTER if "*" in n else INTEGER for n in names.split()}
+        code = Function(routine_name(routine, dtype), arguments, dtype, processor.vector_bytes)
+        write(code, processor)
+        functions.append(code)
+    return module_text(*functions)

@@ -1,0 +1,60 @@
+"""What each operation of a graph means, in plain array code. The kernels must agree with it."""
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ..autograd._elementwise import logistic
+from ..devices import Array, device_of, namespace
+from .graph import Node, block_index, in_order
+
+# From NumPy or CuPy, and the operands. One that is not here has the same name in both.
+_MEANINGS: dict[str, Callable[..., Array]] = {
+    "sigmoid": lambda xp, a: logistic(a),
+    "relu": lambda xp, a: xp.maximum(a, 0),
+    "softplus": lambda xp, a: xp.maximum(a, 0) + xp.log1p(xp.exp(-xp.abs(a))),
+    "normal_cdf": lambda xp, a: _normal_cdf(a),
+    "where": lambda xp, condition, a, b: xp.where(condition != 0, a, b),
+    "detach": lambda xp, a: a,
+    "broadcast": lambda xp, a: a,
+    "sum": lambda xp, a: a.sum(axis=1, keepdims=True),
+    "max": lambda xp, a: a.max(axis=1, keepdims=True),
+    "cat": lambda xp, *parts: xp.concatenate(parts, axis=1),
+}
+
+
+def evaluate(
+    wanted: Iterable[Node], given: Mapping[Node, Array], parameters: Sequence[Array]
+) -> dict[Node, Array]:
+    """Every value on the way to `wanted`, each [B, width], from those `given` for the leaves."""
+    values, like = dict(given), next(iter(given.values()))
+    xp = namespace(like)
+    for node in in_order(wanted, given):
+        if node in given:
+            continue
+        args = [values[arg] for arg in node.args]
+        match node.op:
+            case "constant":
+                value = xp.full(1, node.detail, like.dtype)
+            case "parameter":
+                value = _block(node, parameters)
+            case "product":
+                matrix = _block(node, parameters)
+                value = args[0] @ (matrix.T if node.detail.summed_axis else matrix)
+            case "slice":
+                value = args[0][:, node.detail : node.detail + node.width]
+            case "power":
+                value = args[0] ** node.detail
+            case op:
+                value = _MEANINGS[op](xp, *args) if op in _MEANINGS else getattr(xp, op)(*args)
+        values[node] = xp.broadcast_to(value.astype(like.dtype), (len(like), node.width))
+    return values
+
+
+def _block(node: Node, parameters: Sequence[Array]) -> Array:
+    parameter = parameters[node.detail.parameter]
+    return parameter[block_index(node, parameter.shape)]
+
+
+def _normal_cdf(a: Array) -> Array:
+    special = "scipy.special" if device_of(a) == "cpu" else "cupyx.scipy.special"
+    return importlib.import_module(special).ndtr(a)

@@ -1,0 +1,183 @@
+"""The graph of one step: what every later stage reads, and what `print` shows.
+
+A node is a row of `width` numbers that each sequence has at each step. So the graph has no batch
+axis and no time axis. Those are the kernels' two loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+# What a step is given. The last two are what its backward pass is given.
+LEAVES = {"input", "state", "parameter", "constant", "doutput", "dresult"}
+
+# Unit j of the result depends on other units than j. Every other operation is elementwise.
+ACROSS_UNITS = {"product", "sum", "max", "slice", "cat"}
+
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "less": "<", "equal": "=="}
+
+
+class Parameter(NamedTuple):
+    """An array that is the same for every sequence and step, such as a weight or a fixed mask."""
+
+    name: str
+    shape: tuple[int, ...]
+    learned: bool  # it may need a gradient
+
+
+class Block(NamedTuple):
+    """The part of a parameter that a node reads. The node's width and its operand's size it."""
+
+    parameter: int
+    first_output: int = 0
+    first_input: int = 0  # of a matrix
+    summed_axis: int = 1  # of a matrix: 1 in v @ W.T, and 0 in v @ W
+
+    def transposed(self) -> Block:
+        return Block(self.parameter, self.first_input, self.first_output, 1 - self.summed_axis)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """`op` of `args`. A condition is 1 where it holds and 0 elsewhere.
+
+    `detail` is a leaf's position, a constant's value, the `Block` of a parameter or a product,
+    the start of a slice, or the exponent of a power. The operands of an elementwise operation
+    have its width, except that of "broadcast", which has width 1.
+    """
+
+    op: str
+    args: tuple[Node, ...]
+    width: int
+    detail: Any = None
+
+    def apply(self, op: str, *others: Node | float, detail: Any = None) -> Node:
+        """An elementwise operation whose first operand is this node."""
+        return Node(op, (self, *map(self.like, others)), self.width, detail)
+
+    def like(self, value: Node | float) -> Node:
+        return value if isinstance(value, Node) else constant(value, self.width)
+
+    def __add__(self, other: Node | float) -> Node:
+        return self.apply("add", other)
+
+    def __sub__(self, other: Node | float) -> Node:
+        return self.apply("subtract", other)
+
+    def __rsub__(self, other: float) -> Node:
+        return self.like(other) - self
+
+    def __mul__(self, other: Node | float) -> Node:
+        return self.apply("multiply", other)
+
+    def __truediv__(self, other: Node | float) -> Node:
+        return self.apply("divide", other)
+
+    def __neg__(self) -> Node:
+        return self.apply("negative")
+
+    def __lt__(self, other: Node | float) -> Node:
+        return self.apply("less", other)
+
+    def __gt__(self, other: Node | float) -> Node:
+        return self.like(other) < self
+
+    def __repr__(self) -> str:
+        return f"<Node: {self.op} of width {self.width}>"
+
+
+def constant(value: float, width: int) -> Node:
+    return Node("constant", (), width, value)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """One step of a cell. Its output is the first of `results`."""
+
+    inputs: tuple[Node, ...]  # x, and then any noise
+    states: Mapping[str, Node]  # before the step
+    parameters: tuple[Parameter, ...]
+    results: tuple[Node, ...]  # the states after it
+    gates: Mapping[str, Node]
+
+    def names(self) -> dict[Node, str]:
+        """What the cell calls its values."""
+        names = {node: f"noise{k}" if k else "x" for k, node in enumerate(self.inputs)}
+        names |= {node: name for name, node in self.gates.items()}
+        names |= {new: f"{name}'" for name, new in zip(self.states, self.results, strict=True)}
+        return names | {node: name for name, node in self.states.items()}
+
+    def __repr__(self) -> str:
+        results = {f"{name}'": node for name, node in zip(self.states, self.results, strict=True)}
+        return listing([*self.gates.items(), *results.items()], self.names(), self.parameters)
+
+
+def in_order(wanted: Iterable[Node], given: Collection[Node] = ()) -> list[Node]:
+    """The nodes that `wanted` depends on, each after its operands. It stops at those `given`."""
+    done: dict[Node, None] = {}
+    waiting = list(wanted)[::-1]
+    while waiting:
+        node = waiting[-1]
+        if node not in given and (missing := [arg for arg in node.args if arg not in done]):
+            waiting += reversed(missing)
+        else:
+            done[waiting.pop()] = None
+    return list(done)
+
+
+def listing(
+    wanted: list[tuple[str, Node]],
+    names: Mapping[Node, str],
+    parameters: tuple[Parameter, ...],
+    given: Collection[Node] = (),
+) -> str:
+    """A line for each operation, in Python's notation."""
+    shown = {node: name for name, node in reversed(wanted) if node.args} | dict(names)
+    lines: list[str] = []
+    for node in in_order([node for _, node in wanted], given):
+        if node.op == "constant":
+            shown[node] = f"{node.detail:g}"
+        elif node.op == "parameter":
+            shown[node] = block_name(node, parameters)
+        elif node.args and node not in given:
+            name = shown.setdefault(node, f"v{len(lines) + 1}")
+            lines.append(f"{name} = {_formula(node, [shown[a] for a in node.args], parameters)}")
+    lines += [f"{name} = {shown[node]}" for name, node in wanted if shown[node] != name]
+    return "\n".join(lines)
+
+
+def block_index(node: Node, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Which values of a parameter of this shape a "parameter" or a "product" reads."""
+    block: Block = node.detail
+    outputs = slice(block.first_output, block.first_output + node.width)
+    if node.op == "parameter":
+        return (*[slice(0, 1)] * (len(shape) - 1), outputs) if shape else ()
+    inputs = slice(block.first_input, block.first_input + node.args[0].width)
+    return (outputs, inputs) if block.summed_axis else (inputs, outputs)
+
+
+def block_name(node: Node, parameters: tuple[Parameter, ...]) -> str:
+    """Such as weight_hh[16:32]."""
+    name, shape, _ = parameters[node.detail.parameter]
+    axes = zip(block_index(node, shape), shape, strict=True)
+    ranges = [":" if s.stop - s.start == size else f"{s.start}:{s.stop}" for s, size in axes]
+    while ranges and ranges[-1] == ":":
+        ranges.pop()
+    return f"{name}[{', '.join(ranges)}]" if ranges else name
+
+
+def _formula(node: Node, args: list[str], parameters: tuple[Parameter, ...]) -> str:
+    match node.op:
+        case "product":
+            return f"{args[0]} @ {block_name(node, parameters)}{'.T' * node.detail.summed_axis}"
+        case "slice":
+            return f"{args[0]}[{node.detail}:{node.detail + node.width}]"
+        case "power":
+            return f"{args[0]} ** {node.detail:g}"
+        case "negative":
+            return f"-{args[0]}"
+        case op if op in _SIGNS:
+            return f" {_SIGNS[op]} ".join(args)
+    return f"{node.op}({', '.join(args)})"

@@ -1,0 +1,35 @@
+"""Every stage of compiling one cell, to print and read."""
+
+from dataclasses import dataclass
+
+from ..autograd import Tensor
+from .derive import Backward, derive
+from .graph import Graph
+
+
+@dataclass(frozen=True, repr=False)
+class Program:
+    """What `cell.program()` returns. Print any of its parts."""
+
+    forward: Graph  # the step
+    parameters: list[Tensor]  # the values of `forward.parameters`
+    like: Tensor  # has the dtype
+
+    @property
+    def backward(self) -> Backward:
+        """The step's backward pass, derived from `forward`."""
+        return derive(self.forward)
+
+    @property
+    def cpu_code(self) -> str:
+        """Both time loops for this processor, in LLVM's assembly language."""
+        from .cpu import kernels
+        from .cpu.machine import host
+
+        target, kept = (host(), self.like.dtype), self.backward.kept
+        forward = kernels.forward(self.forward, kept, *target)
+        backward = kernels.backward(self.backward, kept, True, False, *target)
+        return f"; Forward\n\n{forward.text}\n\n; Backward\n\n{backward.text}"
+
+    def __repr__(self) -> str:
+        return f"# Forward\n{self.forward}\n\n# Backward\n{self.backward}"

@@ -1,0 +1,79 @@
+"""Takes `chunk` and `cat` out of a graph, by moving them into the weights.
+
+A piece of W h is a block of W's rows times h, and W [x; h] is W₁ x + W₂ h. So an LSTM's one wide
+product becomes a product for each gate, and nothing is copied to cut it up. A slice or a cat that
+cannot be moved stays, and the kernels copy it.
+"""
+
+from dataclasses import replace
+from functools import cache, reduce
+
+from .graph import ACROSS_UNITS, Block, Graph, Node, in_order
+
+
+def simplify(graph: Graph) -> Graph:
+    wanted = [*graph.results, *graph.gates.values()]
+    needed_whole = _needed_whole(wanted)
+
+    @cache
+    def piece(node: Node, start: int, width: int) -> Node:
+        """The new node for `width` units of an old one."""
+        if width < node.width and node in needed_whole and node.op not in ("parameter", "constant"):
+            return Node("slice", (whole(node),), width, start)
+        match node.op:
+            case "input" | "state":
+                return node if width == node.width else Node("slice", (node,), width, start)
+            case "parameter":
+                return replace(node, width=width, detail=_from_output(node, start))
+            case "product":
+                return product(node, start, width)
+            case "slice":
+                return piece(node.args[0], node.detail + start, width)
+            case "cat":
+                parts = tuple(piece(*overlap) for overlap in _overlaps(node.args, start, width))
+                return parts[0] if len(parts) == 1 else Node("cat", parts, width)
+            case "sum" | "max" | "broadcast":
+                return replace(node, args=(whole(node.args[0]),), width=width)
+        return replace(node, args=tuple(piece(a, start, width) for a in node.args), width=width)
+
+    def whole(node: Node) -> Node:
+        return piece(node, 0, node.width)
+
+    def product(node: Node, start: int, width: int) -> Node:
+        (operand,), block, terms = node.args, _from_output(node, start), []
+        is_joined = operand.op == "cat" and operand not in graph.results
+        for part in operand.args if is_joined else [operand]:
+            terms.append(Node("product", (whole(part),), width, block))
+            block = block._replace(first_input=block.first_input + part.width)
+        return reduce(Node.__add__, terms)
+
+    for node in in_order(wanted):  # from the start, so that a long graph needs no deep recursion
+        if node in needed_whole:
+            whole(node)
+    gates = {name: whole(gate) for name, gate in graph.gates.items()}
+    return replace(graph, results=tuple(map(whole, graph.results)), gates=gates)
+
+
+def _needed_whole(wanted: list[Node]) -> set[Node]:
+    """Cutting these up as well would compute them twice."""
+    needed = set(wanted)
+    for node in reversed(in_order(wanted)):
+        reads_all = node.op in ACROSS_UNITS - {"slice", "cat"} or node.op == "broadcast"
+        if reads_all or (node in needed and node.op != "slice"):
+            needed.update(node.args)
+    return needed
+
+
+def _from_output(node: Node, start: int) -> Block:
+    return node.detail._replace(first_output=node.detail.first_output + start)
+
+
+def _overlaps(parts: tuple[Node, ...], start: int, width: int) -> list[tuple[Node, int, int]]:
+    """Each part of a cat that these units touch, with the start and the width inside it."""
+    found = []
+    for part in parts:
+        first, stop = max(start, 0), min(start + width, part.width)
+        if first < stop:
+            found.append((part, first, stop - first))
+        start -= part.width
+    return found

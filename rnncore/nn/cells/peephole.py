@@ -1,0 +1,33 @@
+from typing import Any
+
+from ...autograd import Tensor, cat
+from ..cell import Cell
+
+Pair = tuple[Tensor, Tensor]
+
+
+class PeepholeLSTMCell(Cell):
+    """An LSTM whose gates also see the cell state, each unit its own. With a = W [x; h] + b:
+
+    i  = σ(a_i + p_i ⊙ c)
+    f  = σ(a_f + p_f ⊙ c)
+    c' = f ⊙ c + i ⊙ tanh(a_g)
+    o  = σ(a_o + p_o ⊙ c')
+    h' = o ⊙ tanh(c')
+    """
+
+    state_names = ("h", "c")
+
+    def __init__(self, input_size: int, hidden_size: int, **options: Any) -> None:
+        super().__init__(input_size, hidden_size, **options)
+        self.mix = self.linear(input_size + hidden_size, 4 * hidden_size)
+        self.peep_i, self.peep_f, self.peep_o = (self.parameter(hidden_size) for _ in range(3))
+
+    def step(self, x: Tensor, state: Pair) -> Pair:
+        h, c = state
+        i, f, g, o = self.mix(cat([x, h], dim=1)).chunk(4, dim=1)
+        i, f, g = (i + self.peep_i * c).sigmoid(), (f + self.peep_f * c).sigmoid(), g.tanh()
+        c = f * c + i * g
+        o = (o + self.peep_o * c).sigmoid()
+        self.record_gates(input=i, forget=f, cell=g, output=o)
+        return o * c.tanh(), c

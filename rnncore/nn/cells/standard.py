@@ -1,0 +1,45 @@
+"""What the three cells share that PyTorch, Keras, ONNX and cuDNN also have."""
+
+from typing import Any
+
+from ..._checks import flag
+from ...autograd import Tensor
+from ...backends._contract import Cell as Kind
+from .._linear import linear
+from ..cell import Cell
+
+__all__ = ["Kind", "StandardCell"]
+
+
+class StandardCell(Cell):
+    """Holds `weight_ih`, `weight_hh`, `bias_ih` and `bias_hh`, with a block of rows a gate."""
+
+    blocks: int
+
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, **options: Any
+    ) -> None:
+        super().__init__(input_size, hidden_size, **options)
+        self.bias, rows = flag("bias", bias), self.blocks * self.hidden_size
+        self.weight_ih = self.parameter(rows, input_size)
+        self.weight_hh = self.parameter(rows, self.state_sizes[0])
+        self.bias_ih = self.parameter(rows) if bias else None
+        self.bias_hh = self.parameter(rows) if bias else None
+
+    @property
+    def kind(self) -> Kind:
+        """Its name in the "numpy" and "cudnn" back ends, and in other tools' files."""
+        raise NotImplementedError
+
+    def reset_parameters(self) -> None:
+        """Draw every parameter uniformly from ±1/√hidden_size."""
+        for parameter in self.parameters():
+            parameter.data = self.parameter(*parameter.shape).numpy()
+
+    def from_input(self, x: Tensor) -> Tensor:
+        """W_ih x + b_ih"""
+        return linear(x, self.weight_ih, self.bias_ih)
+
+    def from_state(self, h: Tensor) -> Tensor:
+        """W_hh h + b_hh"""
+        return linear(h, self.weight_hh, self.bias_hh)
