@@ -243,10 +243,10 @@ class Condition(Symbol):
         return condition
 
     def __and__(self, other: Any) -> Condition:
-        return Condition.of(self.minimum(other))
+        return Condition.of(self.tracer.minimum(self, other))
 
     def __or__(self, other: Any) -> Condition:
-        return Condition.of(self.maximum(other))
+        return Condition.of(self.tracer.maximum(self, other))
 
     def __invert__(self) -> Condition:
         return Condition.of(1 - self)

@@ -42,7 +42,7 @@ class Recurrent(RecurrentLayer):
         super().__init__(**stack)
         self.bias, self._precision = flag("bias", bias), precision
         self._definition: Any = cell_class, (("bias", self.bias), *cell_options.items())
-        cell = _pattern(self._definition, self.input_size, self.hidden_size).cell
+        cell = self._pattern_of(0).cell
         self._cell, self.state_names, self.state_sizes = (
             cell.kind,
             cell.state_names,
