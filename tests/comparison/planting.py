@@ -17,7 +17,7 @@ def plant(monkeypatch, only=None, output=1.0, gradient=1.0):
 
         def wrong(*upstream):
             dx, *others = backward(*upstream)
-            return dx * gradient, *others
+            return None if dx is None else dx * gradient, *others
 
         return y * output, last, wrong
 
