@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pages import APP, opened, turn_to, words
+from pages import APP, all_trained, opened, ran, shelf_of, trained, turn_to, upload, words
 
 import rnncore as rc
 from rnncore_app import limits
@@ -305,6 +305,28 @@ def test_a_waiting_page_shows_its_place(one_worker, monkeypatch, tmp_path):
         turn_to(app, "compare", compare="Classic mistakes")
     assert "**number 1** in the queue" in said[0]
     assert "float32" in words(app)
+
+
+@pytest.mark.slow
+def test_no_page_runs_a_network_or_a_baseline_outside_the_queue(monkeypatch):
+    def refuse(*_, **__):
+        raise AssertionError("This belongs in a worker, where nothing is patched.")
+
+    monkeypatch.setattr(rc.nn.Module, "__call__", refuse)
+    for task in rc.data.Task.__subclasses__():
+        for kind in (task, *task.__subclasses__()):
+            monkeypatch.setattr(kind, "baseline", refuse)
+    app = trained(opened(task="parity", steps="5", full_speed="true"))
+    assert "Test data" in words(app)
+    for look in ("states", "poke", "units", "gradients", "machine"):
+        turn_to(app, "inspect", look=look)
+    turn_to(app, "compare", run=shelf_of(app).entries()[0].id, view="Training")
+    task = turn_to(app, "experiments").selectbox(key="experiment task")
+    ran(task.select_index(task.options.index("My last run on the Train page")))
+    start = next(button for button in app.button if button.label.startswith("Train "))
+    assert all_trained(ran(start.click())).table
+    upload(turn_to(app, "train", task="file", steps="5"), "a.csv", b"x\n" + b"1\n2\n4\n" * 30)
+    assert "Test data" in words(trained(app))
 
 
 def test_what_never_changes_is_sent_once(one_worker):

@@ -84,11 +84,10 @@ def test_a_download_outlasts_other_peoples_pages(server):
     assert rc.load(asyncio.run(download())).task.name == "sine"
 
 
-def test_a_crowd_waits_in_order_and_each_gets_the_run_they_would_get_alone(server):
-    psutil = pytest.importorskip("psutil")
+def test_in_a_crowd_each_gets_the_run_they_would_get_alone(server):
     settings = {"task": "sine", "steps": 12, "hidden_size": 4, "backend": "numpy"}
     query = "&".join(f"{name}={value}" for name, value in settings.items())
-    statuses = {seed: [] for seed in range(7)}
+    seeds = range(7)
 
     async def student(seed, everyone):
         async with Tab(server[0], f"{query}&seed={seed}") as tab:
@@ -96,7 +95,6 @@ def test_a_crowd_waits_in_order_and_each_gets_the_run_they_would_get_alone(serve
             await everyone.wait()
             await tab.press_play()
             for _ in range(300):
-                statuses[seed].append(tab.status)
                 if not tab.interval:
                     break
                 await asyncio.sleep(tab.interval)
@@ -105,11 +103,49 @@ def test_a_crowd_waits_in_order_and_each_gets_the_run_they_would_get_alone(serve
             return rc.load(await tab.download())
 
     async def crowd():
-        everyone = asyncio.Barrier(len(statuses))
-        return await asyncio.gather(*(student(seed, everyone) for seed in statuses))
+        everyone = asyncio.Barrier(len(seeds))
+        return await asyncio.gather(*(student(seed, everyone) for seed in seeds))
 
     for seed, run in enumerate(asyncio.run(crowd())):
         alone = rc.train(**settings, seed=seed)
         np.testing.assert_equal(run.model.state_dict(), alone.model.state_dict())
-    assert any("in the queue" in status for seen in statuses.values() for status in seen)
-    assert len(psutil.Process(server[1].pid).children()) == 1
+
+
+def test_a_large_network_is_evaluated_in_a_worker_which_ends_when_its_tab_closes():
+    psutil = pytest.importorskip("psutil")
+
+    async def glance(address, server):
+        async with Tab(address, "task=sine") as tab:
+            await tab.load()
+            before = sum(server.cpu_times()[:2])
+            tab.query = "task=adding&length=2000&hidden_size=512&batch_size=1"
+            loading = asyncio.create_task(tab.load())
+            started = {child: child.cpu_times().user for child in server.children()}
+            async with asyncio.timeout(120):
+                while not (busy := busy_children(server, started)):
+                    await asyncio.sleep(0.2)
+            loading.cancel()
+            assert sum(server.cpu_times()[:2]) - before < 2  # seconds of CPU, against its 4
+        return busy
+
+    def busy_children(server, started):
+        return [it for it in server.children() if it.cpu_times().user - started.get(it, 0) > 4]
+
+    with server_process() as (address, process):
+        busy = asyncio.run(glance(address, psutil.Process(process.pid)))
+        assert psutil.wait_procs(busy, timeout=30)[1] == []
+
+
+def test_back_returns_to_a_comparison_as_it_was_left(server, browser):
+    page = opened(browser.new_context(), f"{server[0]}/guide")
+    page.goto(f"{server[0]}/compare?network=A+shape+of+your+own&shape_units=2&shape_length=5")
+    page.get_by_role("tab", name="Trajectories").click()
+    page.wait_for_url("**view=Trajectories*")
+    page.get_by_role("link", name="How it works").click()
+    page.wait_for_url("**/guide*")
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        page.get_by_text("1 layer of 2 units").wait_for()
+        page.get_by_role("tab", name="Trajectories", selected=True).wait_for()
+    page.go_back()
+    page.wait_for_url("**/guide*")

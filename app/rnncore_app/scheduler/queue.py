@@ -126,8 +126,8 @@ class Queue:
             busy, call.started = busy + 1, now
             recent = {k: t for k, t in self._served.items() if now - t < _REMEMBERED_SECONDS}
             self._served = recent | {call.owner: time.monotonic()}
-            # The one that has most of its data, or else the last used, which has compiled most.
-            worker = max(reversed(self._idle), key=lambda idle: idle.count_held(call.constants))
+            # Among equals the one used last, which has compiled what is in demand.
+            worker = max(reversed(self._idle), key=lambda idle: idle.readiness(call.constants))
             self._idle.remove(worker)
             threading.Thread(target=self._run, args=(call, worker), daemon=True).start()
 
