@@ -14,10 +14,12 @@ _PAGES = {
 }
 
 
-def link_to_run(path: str, entry: Entry, label: str = "") -> None:
+def link_to_run(path: str, entry: Entry, label: str = "", **more: str) -> None:
     """A link, since st.switch_page would overwrite the address that Back returns to."""
     usual, icon = _PAGES[path]
-    st.page_link(page_at(path), label=label or usual, icon=icon, query_params={"run": entry.id})
+    st.page_link(
+        page_at(path), label=label or usual, icon=icon, query_params={"run": entry.id, **more}
+    )
 
 
 def link_to_shelf(label: str) -> None:

@@ -6,6 +6,7 @@ import click
 
 from ..data._tables._options import OptionHelp
 from ..data._uses import READING_OPTIONS, TASK_OPTIONS
+from ..data.advice import reworded
 from ..training._settings import RULES
 
 _LENGTH = "Steps in a sequence: of a generated task, of a text's window, or the most to classify."
@@ -19,6 +20,20 @@ _DATA_OPTIONS = {
 
 def flag_of(name: str) -> str:
     return f"--{name.replace('_', '-')}"
+
+
+def flag_with(name: str, value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return flag_of(f"no_{name}" if value is False else name)
+    return f'{flag_of(name)} "{value}"' if isinstance(value, str) else f"{flag_of(name)} {value}"
+
+
+def with_flags(message: object) -> str:
+    """One of the library's notes or errors, with flags in place of its Python arguments."""
+    known = {*_DATA_OPTIONS, *RULES, "labelled", "seeds"}
+    return reworded(
+        str(message), lambda name, value: flag_with(name, value) if name in known else None
+    )
 
 
 def setting_options(command: click.Command) -> click.Command:

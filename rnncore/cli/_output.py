@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from ..errors import AmbiguousData, BackendUnavailable
-from ._options import flag_of
+from ._options import flag_with, with_flags
 
 _MOST_ANSWERS = 20
 
@@ -25,26 +25,22 @@ def plain_errors() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(
-                f"Note: {message}", err=True
+                f"Note: {with_flags(message)}", err=True
             )
             yield
     except BrokenPipeError:  # the reader has seen enough, which click handles quietly
         raise
     except AmbiguousData as error:
         flags = [
-            _flag(error.option, value) + f" for {what}" * (what != value)
+            flag_with(error.option, value) + f" for {what}" * (what != value)
             for what, value in error.choices.items()
         ]
         flags = flags[:_MOST_ANSWERS] + ["the like"] * (len(flags) > _MOST_ANSWERS)
-        raise click.ClickException(f"{error}\nHere, add {', or '.join(flags)}.") from error
+        raise click.ClickException(
+            f"{with_flags(error)}\nHere, add {', or '.join(flags)}."
+        ) from error
     except (ValueError, OSError, BackendUnavailable) as error:
-        raise click.ClickException(str(error)) from error
-
-
-def _flag(option: str, value: str | bool) -> str:
-    if isinstance(value, bool):
-        return flag_of(option if value else f"no_{option}")
-    return f'{flag_of(option)} "{value}"'
+        raise click.ClickException(with_flags(error)) from error
 
 
 def check_destination(

@@ -9,10 +9,12 @@ import click
 from .. import analysis, data
 from ..analysis import Backtest, Classified
 from ..training import Run
+from ._options import with_flags
 
 
 def notes_of(task: data.Task) -> list[str]:
-    return [*task.table.notes, *task.notes] if isinstance(task, data.Forecast) else [*task.notes]
+    notes = [*task.table.notes, *task.notes] if isinstance(task, data.Forecast) else task.notes
+    return [with_flags(note) for note in notes]
 
 
 def report_on(run: Run, predictions: Backtest | Classified | None) -> dict[str, Any]:

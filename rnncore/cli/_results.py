@@ -9,6 +9,7 @@ import click
 
 from .. import analysis, data
 from ..training import Run
+from ._options import with_flags
 from ._output import check_destination, echo_json, say
 from ._report import echo_text, report_on
 
@@ -72,7 +73,7 @@ class Wanted:
                 run.export(self.export)
             predictions = self._predictions(run)
             for note in predictions.notes if predictions else ():
-                say(f"Note: {note}")
+                say(f"Note: {with_flags(note)}")
             if predictions and self.predictions:
                 predictions.to_csv(self.predictions)
             if isinstance(run.task, data.Text):

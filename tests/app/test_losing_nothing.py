@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import zipfile
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pytest
@@ -113,6 +114,11 @@ def test_a_link_to_a_run_opens_it_for_its_owner_alone(tab):
     [entry] = shelf_of(app).entries()
     press(app, "Reset")
     assert "Finished 2 steps" in words(turn_to(app, "", run=entry.id))
+    [link] = (
+        link for link in turn_to(app, "shelf").get("page_link") if link.proto.label == "Train on"
+    )
+    trained(turn_to(app, "", **dict(parse_qsl(link.proto.query_string))))
+    assert steps_on_shelf(app) == [4]
     stranger = words(tab(BEN, run=entry.id))
     assert "not on your shelf" in stranger
     assert "Finished" not in stranger
@@ -143,7 +149,7 @@ def test_the_shelf_page_finds_renames_and_deletes_only_when_confirmed(tab):
         shelf_of(app).add(rc.load(run_file(seed)), "Experiments")
     press(turn_to(app, "shelf"), "Rename")
     next(box for box in app.text_input if box.label == "Name").set_value("*my* <b>best</b>")
-    assert press(app, "Save").text[0].value == "#3 *my* <b>best</b>"
+    assert press(app, "Save").text[0].value == "#3 · *my* <b>best</b>"
     names = zipfile.ZipFile(io.BytesIO(runs._zipped(shelf_of(app).entries()))).namelist()
     assert (names[0], len(set(names))) == ("my-b-best-b-3.npz", 3)
 
@@ -162,6 +168,6 @@ def test_a_damaged_file_is_named_on_the_shelf_page_and_train_goes_on(tab, restar
     entry.path.write_bytes(entry.path.read_bytes()[:500])
     app = tab(ANNA, **QUICK)
     assert "Not trained yet" in words(app)
-    assert f"{entry.path.name}: This file is not an RNN Lab run" in words(turn_to(app, "shelf"))
+    assert f"{entry.path.name} cannot be opened" in words(turn_to(app, "shelf"))
     press(press(app, "Delete"), "Yes, delete it")
     assert not entry.path.exists()

@@ -29,7 +29,7 @@ def field(app, kind, label):
 
 def test_a_forecast_takes_other_columns_and_corrections_and_gets_a_verdict():
     app = upload(opened(full_speed="true"), "sales.csv", SALES.encode())
-    assert "-9999" in words(app)
+    assert "If it is real, use “Find markers: no”." in words(app)
     ran(app.multiselect(key="inputs").set_value(["rain"]))
     field(ran(app), "number_input", "Season").set_value(5)
     task = job_of(briefly_trained(press(app, "Read it again"))).run.task

@@ -51,7 +51,7 @@ def test_names_tell_runs_apart_and_outlast_a_restart(server):
     assert entries[0].name.endswith(f"GRU 3 · seed 0 · MSE {error:.3g}")
     assert len({entry.name for entry in entries}) == 3
     entries[1].rename("  ../my\n*best*  ")
-    assert entries[1].name == "#2 ../my *best*"
+    assert entries[1].name == "#2 · ../my *best*"
     assert [entry.name for entry in server().find("cube")] == [entry.name for entry in entries]
 
 
@@ -111,7 +111,7 @@ def test_a_kill_between_two_writes_keeps_the_name_and_leaves_no_litter(server):
     run_of(5).save(entry.path)
     (draft := entry.path.with_name(".0123456789ab.part")).write_bytes(b"half")
     [again] = server().find("tag")
-    assert (again.name, again.card.step, draft.exists()) == ("#1 mine", 5, False)
+    assert (again.name, again.card.step, draft.exists()) == ("#1 · mine", 5, False)
 
 
 def test_two_servers_keep_each_others_runs_names_and_steps(server):
@@ -125,9 +125,9 @@ def test_two_servers_keep_each_others_runs_names_and_steps(server):
     job.start(2)
     job.wait(120)
     assert rc.load(slow.path).step == 5
-    assert (one.get(slow.id).job.run.step, slow.name) == (5, "#1 theirs")
+    assert (one.get(slow.id).job.run.step, slow.name) == (5, "#1 · theirs")
     other.get(slow.id).rename("again")
-    assert one.entries()[-1].name == "#1 again"
+    assert one.entries()[-1].name == "#1 · again"
     other.delete(other.get(slow.id))
     assert (one.get(slow.id), one.damaged(), len(one.entries())) == (None, [], 1)
 

@@ -26,6 +26,7 @@ class Card:
     seed: int = 0
     score: str = ""
     step: int = 0
+    planned_steps: int = 0
     status: str = "untrained"
 
     @property
@@ -47,6 +48,7 @@ class Card:
             seed=settings.seed,
             score=f"{score_name(name)} {score(name, value)}",
             step=run.step,
+            planned_steps=settings.steps,
             status=run.status,
         )
 

@@ -39,7 +39,7 @@ class Entry:
     @property
     def name(self) -> str:
         """Plain text, which may come from a user."""
-        return f"#{self.card.number} {self.card.given_name or self.card.summary}"
+        return f"#{self.card.number} · {self.card.given_name or self.card.summary}"
 
     @property
     def has_card(self) -> bool:

@@ -107,7 +107,7 @@ def _cells(field: Field, groups: Field | None) -> list[str]:
             raise DataError(
                 f"Sequence {groups.kinds[group]!r} has two values in column {field.name!r}: {both} "
                 f"(row {others[0] + 1:,} of the data). A sequence has only one. Correct the row, "
-                "or pass id= a column that tells the sequences apart, or two joined by ' + '."
+                "or pass id= with a column that tells the sequences apart, or two joined by ' + '."
             )
     return [field.kinds[code] for code in codes.tolist()]
 

@@ -52,7 +52,7 @@ def _by_content(fields: list[Field], layout: str, ids: Field | None) -> list[Fie
     if not possible:
         raise DataError(
             "Found no label: no column that could be one holds names or whole numbers. Pass "
-            "label=, or, to predict a quantity, use rc.data.Forecast or rc.data.Sequences."
+            "label=, or, to predict a quantity, forecast it instead."
         )
     sequences = len(fields[0].cells) if ids is None else ids.count
     repeating = [field for field in possible if 1 < field.count <= sequences / 2]
@@ -98,8 +98,8 @@ def find_classes(labels: list[str], column: str | None, notes: list[str]) -> lis
         raise DataError(
             f"Column {column!r} has {len(counts):,} different values for {len(labels):,} "
             f"sequences, such as {listed(list(counts)[:3])}. A label has up to {MAX_CLASSES} "
-            "classes, each with several examples. If this is an id or a quantity, pass label= "
-            "another column."
+            "classes, each with several examples. If this is an id or a quantity, name another "
+            "column with label=."
         )
     plain = {
         label: unicodedata.normalize("NFKC", label).casefold().strip(".! ") for label in counts

@@ -35,8 +35,8 @@ def ts_columns(text: str, reading: Reading) -> list[Column]:
         )
     if "targetlabel" in tags:
         raise DataError(
-            "This .ts file has a quantity for each sequence, and only classes are read. To predict "
-            "a quantity, give the arrays to rc.data.Sequences."
+            "This .ts file has a quantity for each sequence, and only classes are read. Predicting "
+            "a quantity takes Python, where rc.data.Sequences accepts the arrays."
         )
     check_size(body.count(",") + body.count(":"), "cells")
     has_label = "classlabel" in tags

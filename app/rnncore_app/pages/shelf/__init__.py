@@ -3,9 +3,9 @@
 import streamlit as st
 
 from rnncore_app import limits
+from rnncore_app.advice import for_page
 from rnncore_app.page_state import page_at
 from rnncore_app.shelf.shelf import MOST_RUNS
-from rnncore_app.text import problem
 from rnncore_app.visitors import Visitor, current_visitor, storage
 
 from . import runs
@@ -17,7 +17,7 @@ def show() -> None:
     visitor = current_visitor()
     st.subheader("Your shelf", anchor=False)
     st.markdown(
-        "Every run is saved here as it trains, on whichever page you started it. "
+        "Every run is saved here as it trains, and named by its score on validation data. "
         + (
             "It stays until you delete it."
             if visitor.is_owner
@@ -42,11 +42,12 @@ def show() -> None:
 
 def _damaged(visitor: Visitor) -> None:
     for entry in visitor.shelf.damaged():
-        problem("A file on the shelf cannot be opened.", f"{entry.path.name}: {entry.damage}")
-        with st.container(horizontal=True):
-            runs.offer_download(entry)
-            runs.offer_deleting(entry)
-        runs.confirm_deleting(visitor.shelf, entry)
+        with st.container(border=True):
+            cause = for_page(entry.damage)
+            with row(entry.id, f"⚠ {entry.path.name} cannot be opened", cause):
+                runs.offer_download(entry)
+                runs.offer_deleting(entry)
+            runs.confirm_deleting(visitor.shelf, entry)
 
 
 def _uploads(visitor: Visitor) -> None:

@@ -12,6 +12,7 @@ from rnncore_app import limits
 from rnncore_app.downloads import download_button
 from rnncore_app.navigation import link_to_run
 from rnncore_app.page_state import keep, kept, recall
+from rnncore_app.settings import RULES
 from rnncore_app.shelf import Entry, Shelf
 from rnncore_app.shelf.entry import LONGEST_NAME
 
@@ -68,7 +69,7 @@ def confirm_deleting(shelf: Shelf, entry: Entry) -> None:
 def _run(shelf: Shelf, entry: Entry) -> None:
     with st.container(border=True):
         with row(entry.id, entry.name, _details(entry)):
-            link_to_run("train", entry, "Train on")
+            _offer_training(entry)
             link_to_run("inspect", entry, "Inspect")
             link_to_run("compare", entry, "CPU vs GPU")
             offer_download(entry)
@@ -77,6 +78,16 @@ def _run(shelf: Shelf, entry: Entry) -> None:
         confirm_deleting(shelf, entry)
         if is_asked("Rename", entry.id):
             _rename(entry)
+
+
+def _offer_training(entry: Entry) -> None:
+    """A finished run opens ready for as many steps again."""
+    card = entry.card
+    if card.status != "finished":
+        link_to_run("train", entry, "Open in Train" if card.status == "diverged" else "Train on")
+        return
+    steps = min(max(card.step, card.planned_steps) + card.planned_steps, RULES["steps"].most)
+    link_to_run("train", entry, "Train on", steps=str(steps))
 
 
 def _rename(entry: Entry) -> None:

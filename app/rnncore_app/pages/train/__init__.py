@@ -3,6 +3,7 @@
 import streamlit as st
 
 import rnncore as rc
+from rnncore_app.advice import for_page
 from rnncore_app.look import hold_still
 from rnncore_app.scheduler import Job
 from rnncore_app.settings import FILE, built_in_task
@@ -73,7 +74,7 @@ def _plan_and_job() -> tuple[player.Plan | None, Job | None]:
         plan = player.Plan.for_task(task) if task else None
         return plan, player.job_for(plan)
     except (ValueError, rc.BackendUnavailable) as error:
-        problem("The sidebar's settings cannot be trained.", error)
+        problem("The sidebar's settings cannot be trained.", for_page(error))
         return None, player.job_for(None)
 
 
@@ -126,7 +127,7 @@ def _warn(job: Job) -> None:
             f"**{'Train' if is_over else 'Reset'}** starts a new run. The shelf keeps this one.",
             icon=":material/tune:",
         )
-    elif player.steps_to_add(run) and not (job.running and job.last_step == steps):
+    elif choices.steps_to_add(run) and not (job.running and job.last_step == steps):
         how = "**Train** goes on" if run.status == "finished" else "**Resume** goes on"
         how = f"This run stops at step {job.last_step:,}. It can then go on" if job.running else how
         st.info(

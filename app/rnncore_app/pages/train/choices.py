@@ -59,6 +59,13 @@ def settings_of(run: rc.Run) -> dict[str, Any]:
     return asdict(run.settings) | sizes | {"steps": max(run.settings.steps, run.step)}
 
 
+def steps_to_add(run: rc.Run) -> int:
+    """From where the run is, if the sidebar asks for more than it had planned."""
+    wanted = st.session_state.steps
+    is_raised = wanted > max(run.settings.steps, run.step) and run.status != "diverged"
+    return wanted - run.step if is_raised else 0
+
+
 def remember() -> None:
     keep({name: st.session_state[name] for name in (*RULES, *_BESIDES_CONTROLS)})
 

@@ -1,5 +1,7 @@
 """The URL: a copy of the controls, and a teacher's way to fix or hide some of them."""
 
+from typing import Any
+
 import streamlit as st
 
 import rnncore as rc
@@ -20,7 +22,7 @@ def read_url() -> None:
     # Following a link may wait for a worker, and a page that is stopped there must start again.
     link = state.link_to_follow = new_link("train") or state.get("link_to_follow", {})
     if "run" in link:
-        _open(link["run"])
+        _open(link)
     elif link:
         _follow(link)
     elif not state.get("source"):
@@ -33,6 +35,8 @@ def write_url() -> None:
     state = st.session_state
     if state.task == choices.SAVED:  # only its owner can follow this
         wanted = {"run": state.runs[state.slot]} if state.runs[state.slot] else {}
+        if (entry := choices.entry()) and choices.steps_to_add(entry.job.run):
+            wanted["steps"] = str(state.steps)
     else:
         usual = state.usual | VIEW_DEFAULTS
         changed = [name for name in usual if state[name] != usual[name]]
@@ -49,27 +53,37 @@ def is_hidden(name: str) -> bool:
     return _is_named(name, st.session_state.hide)
 
 
-def _open(id: str) -> None:
+def _open(link: dict[str, str]) -> None:
+    """A run from the shelf, with the steps that it is to be trained on to."""
     if not st.session_state.get("source"):
         choices.start({})
-    if entry := current_shelf().get(id):
-        choices.open_saved(entry)
-    else:
+    entry = current_shelf().get(link["run"])
+    if entry is None:
         notify(
             "That run is not on your shelf.", "It was deleted, is damaged, or is someone else's."
         )
+        return
+    choices.open_saved(entry)
+    choices.follow_source()
+    if "steps" in link and "steps" not in st.session_state.pinned:
+        st.session_state.update(_parsed({"steps": link["steps"]}))
 
 
 def _follow(link: dict[str, str]) -> None:
-    state, given = st.session_state, {}
+    state = st.session_state
+    state.update({kind: _control_names(kind, link.get(kind, "")) for kind in _LIMITS})
+    choices.start(_parsed(link))
+    state.pinned = {name: state[name] for name in RULES if is_fixed(name) or is_hidden(name)}
+
+
+def _parsed(link: dict[str, str]) -> dict[str, Any]:
+    given = {}
     for name in filter(RULES.__contains__, link):
         try:
             given[name] = RULES[name].parse(name, link[name][:100])
         except rc.SettingsError as error:
-            notify(_IGNORED, str(error))
-    state.update({kind: _control_names(kind, link.get(kind, "")) for kind in _LIMITS})
-    choices.start(given)
-    state.pinned = {name: state[name] for name in RULES if is_fixed(name) or is_hidden(name)}
+            notify(_IGNORED, error)
+    return given
 
 
 def _is_named(name: str, names: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from rnncore_app.advice import for_page
 from rnncore_app.navigation import ask_for_room
 from rnncore_app.shelf import ShelfFull
 from rnncore_app.text import problem
@@ -20,4 +21,4 @@ def show() -> None:
         if isinstance(cause, ShelfFull):
             ask_for_room(cause)
         else:
-            problem(headline, cause)
+            problem(headline, for_page(cause))

@@ -43,19 +43,12 @@ def differences(entry: Entry) -> list[str]:
     """What keeps the run from being the one that the sidebar asks for. More steps do not."""
     state, found = st.session_state, []
     for name, used in choices.settings_of(entry.job.run).items():
-        goes_on = name == "steps" and steps_to_add(entry.job.run)
+        goes_on = name == "steps" and choices.steps_to_add(entry.job.run)
         if state[name] != used and not goes_on:
             found.append(f"{LABELS[name]}: {_shown(used)}, not {_shown(state[name])}")
     if state.task == FILE and entry.card.tag != choices.tag():
         found.append("The file as it was read then")
     return found
-
-
-def steps_to_add(run: rc.Run) -> int:
-    """From where the run is, if the sidebar asks for more than it had planned."""
-    wanted = st.session_state.steps
-    is_raised = wanted > max(run.settings.steps, run.step) and run.status != "diverged"
-    return wanted - run.step if is_raised else 0
 
 
 def job_for(plan: Plan | None) -> Job | None:
@@ -80,7 +73,7 @@ def is_shown(job: Job) -> bool:
 
 def buttons(job: Job, running: bool, can_plan: bool) -> None:
     run, entry = job.run, choices.entry()
-    more = steps_to_add(run) if entry and not differences(entry) else 0
+    more = choices.steps_to_add(run) if entry and not differences(entry) else 0
     over = run.status in ("finished", "diverged") and not more
     action: Callable[[], None]
     if running:
@@ -126,7 +119,7 @@ def _play(job: Job, is_on_shelf: bool) -> None:
     if not is_on_shelf:
         _begin(job, Job.start)
     elif entry := choices.entry():
-        job.start(None if differences(entry) else steps_to_add(job.run) or None)
+        job.start(None if differences(entry) else choices.steps_to_add(job.run) or None)
 
 
 def _begin(job: Job, start: Callable[[Job], None]) -> None:

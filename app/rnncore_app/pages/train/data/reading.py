@@ -9,6 +9,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.data._tables._options import OptionHelp
 from rnncore.data._uses import READING_OPTIONS, TASK_OPTIONS
+from rnncore_app.advice import for_page
 from rnncore_app.pages.train.choices import chosen_upload
 from rnncore_app.text import as_label, problem
 from rnncore_app.upload import Upload
@@ -43,7 +44,7 @@ def uploaded_task() -> rc.data.Task | None:
         ask(result, upload.answer)
     else:
         headline = "cannot be used" if result is not upload.read() else "could not be read"
-        problem(f"That file {headline}.", result)
+        problem(f"That file {headline}.", for_page(result, _labels(upload)))
         st.caption("Choose another use for it in the sidebar, or correct a guess below.")
     describe(None)
     return None
@@ -76,13 +77,18 @@ def describe(task: rc.data.Task | None) -> None:
     title = "How the data was read" + f" ({len(notes)} note{'s' * (len(notes) > 1)})" * bool(notes)
     with st.expander(title, expanded=task is None, key="reading" if task else None):
         if notes:
-            st.text("\n".join(f"• {note}" for note in notes))
+            st.text("\n".join(f"• {for_page(note, _labels(upload))}" for note in notes))
         if isinstance(data, rc.data.Table):
             st.dataframe(_preview(data), height=220, hide_index=True)
         elif isinstance(data, str):
             st.code(data[:2000], language=None, height=220)
         if upload:
             _corrections(upload, task)
+
+
+def _labels(upload: Upload | None) -> dict[str, str]:
+    options = TASK_OPTIONS[upload.use] | READING_OPTIONS[upload.use] if upload else {}
+    return {name: option.label for name, option in options.items()}
 
 
 def _preview(table: rc.data.Table) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis._csv import csv_bytes
 from rnncore_app import live, writing
+from rnncore_app.advice import for_page
 from rnncore_app.downloads import download_button
 from rnncore_app.scheduler import Job
 from rnncore_app.text import problem, score, score_name, table
@@ -116,9 +117,9 @@ def _new_file(job: Job) -> None:
     except rc.AmbiguousData as doubt:
         ask(doubt, answers.update)
     except rc.DataError as error:
-        problem("The run cannot predict on that file.", error)
+        problem("The run cannot predict on that file.", for_page(error))
     else:
-        st.text("\n".join(result.notes))
+        st.text("\n".join(map(for_page, result.notes)))
         if isinstance(result, rc.analysis.Backtest):
             _forecast("new-forecast", job, result)
         else:

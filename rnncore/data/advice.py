@@ -1,0 +1,47 @@
+"""Notes and errors, reworded for someone who is not writing Python.
+
+The engine names an option as an argument: "pass decimal=','". Saved runs keep their notes in those
+words, so the command and the app respell them when they show them.
+"""
+
+import ast
+import re
+from collections.abc import Callable
+
+# Given an option and its value (None if the message gives none), its name on a flag or a control.
+# None if the reader has no way to set it.
+Spelling = Callable[[str, object], str | None]
+
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""  # a user's text, which stays
+_VALUE = rf"{_QUOTED}|True|False|-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
+_PIECE = re.compile(rf"{_QUOTED}|\b(?P<option>[a-z_]+)=(?P<value>{_VALUE}|(?![^\s.,;:)]))")
+_SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:[.?](?: (?=[A-Z])|$)|$)", re.DOTALL)
+_PASS = re.compile(rf"{_QUOTED}|\b(?P<verb>[Pp]ass)\b")
+
+
+def reworded(message: str, spell: Spelling, verb: str = "pass") -> str:
+    """Advice that the reader cannot follow is left out, unless it is all that there is."""
+    sentences = [_sentence(found, spell, verb) for found in _SENTENCE.findall(message)]
+    return "".join(sentences).rstrip(" ") or message
+
+
+def _sentence(text: str, spell: Spelling, verb: str) -> str:
+    options = [piece for piece in _PIECE.finditer(text) if piece["option"]]
+    names = {piece[0]: spell(piece["option"], _value(piece["value"])) for piece in options}
+    is_advice = any(piece["verb"] for piece in _PASS.finditer(text))
+    is_python = " rc." in re.sub(_QUOTED, "", text)
+    if any(not names[piece[0]] and (is_advice or not piece["value"]) for piece in options):
+        return ""
+    if is_advice and is_python:
+        return ""
+    if options:
+        verbs = {"pass": verb, "Pass": verb.capitalize()}
+        text = _PASS.sub(lambda piece: verbs.get(piece["verb"], piece[0]), text)
+    return _PIECE.sub(lambda piece: names.get(piece[0]) or piece[0], text)
+
+
+def _value(literal: str) -> object:
+    try:
+        return ast.literal_eval(literal)
+    except (SyntaxError, ValueError):
+        return literal or None
