@@ -34,18 +34,24 @@ _MISFIT = (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, R
 
 
 def write_archive(
-    target: File, kind: str, version: int, record: Mapping[str, Any], arrays: Mapping[str, Array]
+    target: File,
+    kind: str,
+    version: int,
+    record: Mapping[str, Any],
+    arrays: Mapping[str, Array],
+    compress: bool = True,
 ) -> None:
     """Write to a path atomically: whatever happens, it holds the old file or the new one."""
     text = json.dumps({"kind": kind, "version": version, **record})
     members: dict[str, Any] = {RECORD: np.frombuffer(text.encode("ascii"), np.uint8), **arrays}
     if sum(array.nbytes for array in members.values()) > MAX_BYTES:
         raise FormatError(f"This {kind} is above the limit of {MAX_BYTES >> 30} GB for a file.")
+    save = np.savez_compressed if compress else np.savez
     if isinstance(target, str | os.PathLike):
         with replacing(Path(target)) as file:
-            np.savez_compressed(file, **members)
+            save(file, **members)
     else:
-        np.savez_compressed(target, **members)
+        save(target, **members)
 
 
 def read_archive(

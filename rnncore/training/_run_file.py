@@ -38,7 +38,7 @@ class RunState:
     model_random_states: list[dict[str, Any]]
 
 
-def write_run(file: File, state: RunState) -> None:
+def write_run(file: File, state: RunState, compress: bool = True) -> None:
     task, task_arrays = pack_task(state.task)
     record = {
         "written_by": __version__,
@@ -62,7 +62,7 @@ def write_run(file: File, state: RunState) -> None:
         **prefixed("optimizer", state.optimizer),
         **prefixed("task", task_arrays),
     }
-    write_archive(file, "run", _VERSION, record, arrays)
+    write_archive(file, "run", _VERSION, record, arrays, compress)
 
 
 def read_run(file: File | bytes) -> RunState:

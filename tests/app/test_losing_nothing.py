@@ -109,6 +109,20 @@ def test_a_run_on_an_upload_is_trained_on_after_a_restart_even_without_the_uploa
     assert steps_on_shelf(app) == [6]
 
 
+def test_the_layout_and_columns_of_sequences_outlast_a_restart(tab, restart):
+    rows = (
+        f"s{k},{t * (k % 2) + k / 99},{t},{'ab'[k % 2]}\n" for k in range(60) for t in (1, 3, 4)
+    )
+    app = upload(tab(ANNA, task="file"), "moves.csv", f"id,y,z,label\n{''.join(rows)}".encode())
+    next(box for box in app.selectbox if box.label == "Layout").set_value("long")
+    next(box for box in app.multiselect if box.label == "Input columns").set_value(["z"])
+    press(app, "Read it again")
+    restart()
+    again = tab(ANNA, task="file")
+    assert next(box for box in again.selectbox if box.label == "Layout").value == "long"
+    assert job_of(again).run.task.input_names == ["z"]
+
+
 def test_a_link_to_a_run_opens_it_for_its_owner_alone(tab):
     app = trained(tab(ANNA, **QUICK))
     [entry] = shelf_of(app).entries()

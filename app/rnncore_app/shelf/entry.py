@@ -10,12 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import rnncore as rc
-from rnncore_app.scheduler import Job
+from rnncore.training._run_file import write_run
+from rnncore_app.scheduler import Job, WorkerDied, compute
+from rnncore_app.worker.results import load
 
 from .card import Card
-from .files import Stamp, open_run, stamp_of, write_private
+from .files import Stamp, stamp_of, write_private
 
-_MOST_TIME_SAVING = 0.2  # as a share of training, which only a run of tens of MB reaches
+_MOST_TIME_SAVING = 0.2  # as a share of training, which only a run of hundreds of MB reaches
 LONGEST_NAME = 100
 
 
@@ -136,8 +138,8 @@ class Entry:
 
     def _open(self) -> rc.Run:
         try:
-            return open_run(self.path)
-        except (rc.FormatError, OSError) as error:
+            return compute(load, self.path)[0]
+        except (ValueError, OSError, WorkerDied) as error:
             self.damage = _without_path(error)
             raise rc.FormatError(f"{self.path.name} cannot be opened. {self.damage}") from error
 
@@ -156,7 +158,8 @@ class Entry:
         return is_there and (self.card.step, self.card.status) == (run.step, run.status)
 
     def _write(self, run: rc.Run) -> None:
-        run.save(content := io.BytesIO())
+        # Weights hardly compress, and trying would take most of the time.
+        write_run(content := io.BytesIO(), run._state(), compress=False)
         with self._locked():
             stored = Card.read(self._card_path)
             # Another server may be training this run too. The steps are the same wherever they

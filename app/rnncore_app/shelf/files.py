@@ -42,19 +42,18 @@ def stamp_of(path: Path) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns)
 
 
-def open_run(source: bytes | Path, notes: list[str] | None = None) -> rc.Run:
-    """`rc.load` in a worker, within the room for one run. Warnings are added to `notes`."""
+def open_run(content: bytes, notes: list[str] | None = None) -> rc.Run:
+    """An uploaded run, within the room for one. Warnings are added to `notes`."""
     size = 0
-    file = io.BytesIO(source) if isinstance(source, bytes) else source
     # Whatever is wrong with the archive, rc.load will say it better.
-    with suppress(Exception), zipfile.ZipFile(file) as archive:
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(content)) as archive:
         size = sum(info.file_size for info in archive.infolist())
     if size > limits.RUN_BYTES:
         raise rc.FormatError(
             f"This run unpacks to {size // limits.MB:,} MB, and the app opens up to "
             f"{limits.RUN_BYTES // limits.MB} MB. Open it in Python, with rc.load."
         )
-    run, warnings = compute(load, source)
+    run, warnings = compute(load, content)
     if notes is not None:
         notes += warnings
     return run

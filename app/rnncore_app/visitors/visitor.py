@@ -47,7 +47,7 @@ class Visitor:
         if self.holds_too_much:
             raise Full(
                 "The server's memory is full, and you hold more than your share. Nothing was "
-                "lost. Delete a large run from the shelf, or remove your files on Inspect, then "
+                "lost. Remove a large upload on the Shelf page, or your files on Inspect, then "
                 "try again in a few seconds."
             )
 

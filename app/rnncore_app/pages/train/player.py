@@ -119,7 +119,8 @@ def _play(job: Job, is_on_shelf: bool) -> None:
     if not is_on_shelf:
         _begin(job, Job.start)
     elif entry := choices.entry():
-        job.start(None if differences(entry) else choices.steps_to_add(job.run) or None)
+        more = 0 if differences(entry) else choices.steps_to_add(entry.job.run)
+        entry.job.start(more or None)
 
 
 def _begin(job: Job, start: Callable[[Job], None]) -> None:

@@ -100,7 +100,7 @@ def _write(job: Job) -> None:
 
 
 def _generate(run: rc.Run, wish: writing.Wish) -> str:
-    return wish.written_by(run)
+    return wish.writing(run)
 
 
 def _new_file(job: Job) -> None:
