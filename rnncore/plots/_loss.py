@@ -22,11 +22,15 @@ _MOST_POINTS = 500
 _KEY = (("■", SKY, "training"), ("■", BLUE, "validation"), ("■", GREY, "baseline"))
 
 
-def loss(run: Run, step: int | None = None) -> go.Figure:
-    """Training and validation loss beside the baseline's, with a cursor at `step`."""
+def loss(run: Run, step: int | None = None, *, baseline: float | None = None) -> go.Figure:
+    """Training and validation loss beside the baseline's, with a cursor at `step`.
+
+    `baseline` is the baseline's validation loss, if that is known already.
+    """
     task, history, snapshots = run.task, run.history, run.snapshots
     last = max(run.settings.steps, len(history))
-    baseline = task.loss(task.baseline(task.validation), task.validation)
+    if baseline is None:
+        baseline = task.loss(task.baseline(task.validation), task.validation)
     spread = np.geomspace(1, last, _MOST_POINTS).astype(int) - 1
     shown = np.unique(np.minimum(spread, len(history) - 1)) if len(history) else spread[:0]
     validated = np.array([snapshot.step for snapshot in snapshots])

@@ -200,7 +200,8 @@ def test_slices_and_pauses_change_no_result_and_no_frame(single_steps):
         assert_same(one.run, alone := rc.train(task, **each))
         assert one.run.task is task
         replay = rc.analysis.Replay(alone)
-        assert one.baselines == replay.baselines
+        assert one.baseline.scores == replay.baselines
+        assert rc.plots.loss(alone, baseline=one.baseline.loss) == rc.plots.loss(alone)
         for step in (None, 2):
             expected = vars(replay.frame(step).projections[3])
             np.testing.assert_equal(vars(one.frame(step).projections[3]), expected)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import rnncore as rc
 from rnncore_app import limits
-from rnncore_app.worker.training import Progress, drawn, train, watching_time
+from rnncore_app.worker.training import Baseline, Progress, drawn, train, watching_time
 
 from .queue import QUEUE, Call, Full
 from .waiting import compute, current_owner, current_visitor
@@ -80,9 +80,11 @@ class Job:
         return self.running and self.run.step == self._first_step and not self.place
 
     @property
-    def baselines(self) -> dict[str, float]:
-        """The baseline's scores on the validation data, to stand beside a frame's."""
-        return self._progress.baselines or self._drawn().baselines
+    def baseline(self) -> Baseline:
+        """It may have to be computed, as may a frame."""
+        baseline = self._progress.baseline or self._drawn().baseline
+        assert baseline
+        return baseline
 
     def frame(self, step: int | None = None) -> rc.analysis.Frame:
         """`Replay(run).frame(step)`. It may have to be computed, so ask as for `compute`."""

@@ -2,12 +2,20 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import rnncore as rc
 from rnncore.training._snapshots import SNAPSHOT_STEPS
 
 WATCHING_SECONDS = 10  # that a whole run takes, if it is slowed for watching
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """How the task's trivial strategy does on the validation data."""
+
+    loss: float
+    scores: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -17,7 +25,7 @@ class Progress:
     run: rc.Run
     replay: rc.analysis.Replay | None = None  # kept, since each projection follows from the last
     frame: rc.analysis.Frame | None = None  # of the weights that the run holds
-    baselines: dict[str, float] = field(default_factory=dict)  # on the validation data
+    baseline: Baseline | None = None
 
 
 def train(
@@ -33,14 +41,20 @@ def train(
         return (is_enough and run.step in SNAPSHOT_STEPS) or time.monotonic() >= deadline
 
     run.resume(last_step - first, on_step=is_over)
-    return drawn(progress) if draw else Progress(run, progress.replay, None, progress.baselines)
+    return drawn(progress) if draw else replace(progress, frame=None)
 
 
 def drawn(progress: Progress) -> Progress:
-    """With its frame and its baselines."""
+    """With its frame and its baseline."""
     replay = progress.replay or rc.analysis.Replay(progress.run)
-    baselines = progress.baselines or replay.baselines
-    return Progress(progress.run, replay, replay.frame(), baselines)
+    baseline = progress.baseline or baseline_of(progress.run)
+    return Progress(progress.run, replay, replay.frame(), baseline)
+
+
+def baseline_of(run: rc.Run) -> Baseline:
+    task, batch = run.task, run.task.validation
+    predictions = task.baseline(batch)
+    return Baseline(task.loss(predictions, batch), task.score(predictions, batch))
 
 
 def rehearse() -> None:

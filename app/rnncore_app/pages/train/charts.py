@@ -121,7 +121,7 @@ def _feed(
         "status": holdup or _status(job, frame, running),
         "states": Chart(states, (job.id, dims)),
         "predictions": Chart(rc.plots.predictions(frame, sequence, time), (job.id, sequence)),
-        "loss": Chart(rc.plots.loss(run, cursor), job.id),
+        "loss": Chart(rc.plots.loss(run, cursor, baseline=job.baseline.loss), job.id),
     }
     live.feed("frames", contents, again=pause if running else 0)
 
@@ -165,7 +165,7 @@ def _status(job: Job, frame: rc.analysis.Frame, running: bool) -> str:
     if not running and run.status == "finished" and frame.step == run.kept_step:
         data, scores = "Test", _test_scores(job)
     else:
-        data, scores = "Validation", scores_beside_baselines(frame.scores, job.baselines)
+        data, scores = "Validation", scores_beside_baselines(frame.scores, job.baseline.scores)
     return f"{headline}\n{data} data: {scores}. Baseline: {run.task.baseline_name}."
 
 
