@@ -314,16 +314,18 @@ def test_no_page_runs_a_network_or_a_baseline_outside_the_queue(monkeypatch):
         raise AssertionError("This belongs in a worker, where nothing is patched.")
 
     monkeypatch.setattr(rc.nn.Module, "__call__", refuse)
-    for task in rc.data.Task.__subclasses__():
-        for kind in (task, *task.__subclasses__()):
-            monkeypatch.setattr(kind, "baseline", refuse)
-    app = trained(opened(task="parity", steps="5", full_speed="true"))
+    kinds = [rc.data.Task]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        monkeypatch.setattr(kind, "baseline", refuse)
+    app = trained(opened(task="parity", steps="5", length="6", hidden_size="2", full_speed="true"))
     assert "Test data" in words(app)
     for look in ("states", "poke", "units", "gradients", "machine"):
         turn_to(app, "inspect", look=look)
     turn_to(app, "compare", run=shelf_of(app).entries()[0].id, view="Training")
     task = turn_to(app, "experiments").selectbox(key="experiment task")
     ran(task.select_index(task.options.index("My last run on the Train page")))
+    ran(app.slider(key="experiment seeds").set_value(2))
     start = next(button for button in app.button if button.label.startswith("Train "))
     assert all_trained(ran(start.click())).table
     upload(turn_to(app, "train", task="file", steps="5"), "a.csv", b"x\n" + b"1\n2\n4\n" * 30)

@@ -23,7 +23,8 @@ _SLICE_SECONDS = 0.4  # of training, which is about how long a page may wait for
 _SAVE_SECONDS = 3.0
 _TURN_SECONDS = 20.0  # of training, after which a job goes behind its owner's others
 _NOTICED_SECONDS = 2.0  # a shorter wait is not worth showing
-_FRAME_SECONDS = 0.08  # of watching in a slice, for someone alone
+_FRAME_SECONDS = 0.125  # for someone alone
+_SLICES_IN_A_FRAME = 1.5  # so that each frame has something new
 _MOST_WATCHED_SECONDS = 1.4  # in a slice; a crowd whose frames are further apart watches for longer
 
 _log = logging.getLogger(__name__)
@@ -172,8 +173,8 @@ class Job:
         seconds, used, was_finished = _SLICE_SECONDS, 0.0, self.run.status == "finished"
         due = saved = time.monotonic()
         while not paused.is_set():
-            first, between_frames = self.run.step, _seconds_between_slices()
-            watching = math.inf if self.full_speed else min(between_frames, _MOST_WATCHED_SECONDS)
+            first, interval = self.run.step, seconds_between_frames() / _SLICES_IN_A_FRAME
+            watching = math.inf if self.full_speed else min(interval, _MOST_WATCHED_SECONDS)
             work = partial(train, self._progress, last_step, seconds, watching, self.watched)
             rank = (not self.watched, used // _TURN_SECONDS, self.id)
             took = self._train_a_slice(work, () if last_step == first + 1 else rank, paused)
@@ -187,7 +188,7 @@ class Job:
                 self._save()
                 saved = time.monotonic()
             if not self.full_speed:
-                slowing = max(between_frames / _MOST_WATCHED_SECONDS, 1)
+                slowing = max(interval / _MOST_WATCHED_SECONDS, 1)
                 due += slowing * watching_time(first, run.step, run.settings.steps)
                 # Time lost, as to compiling, is not made up: that would rush the best part.
                 due = max(due, now - 0.1)
@@ -237,12 +238,7 @@ def seconds_between_frames() -> float:
     """Frames cost the server as much as training does, so a busy room gets fewer."""
     with _lock:
         watching = len({job.owner for job in _running if job.watched})
-    return min(0.125 * max(2 * watching - 1, 1), 5)
-
-
-def _seconds_between_slices() -> float:
-    """A little less than between frames, so that each frame has something new."""
-    return seconds_between_frames() * _FRAME_SECONDS / 0.125
+    return min(_FRAME_SECONDS * max(2 * watching - 1, 1), 5)
 
 
 def _require_room_in_queue(owner: Hashable) -> None:
