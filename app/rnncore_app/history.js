@@ -2,16 +2,21 @@
 // would have to be pressed once for each control that was moved. Here only a link adds a step.
 if (!window.rnnLabHistory) {
   window.rnnLabHistory = true;
-  let followingLink = false;
+  let clicking = false;
+  let addressAtClick = location.href;
   addEventListener("click", (event) => {
-    followingLink = Boolean(event.target.closest?.("a[href]"));
-    setTimeout(() => { followingLink = false; });
+    if (!event.target.closest?.("a[href]")) return;
+    clicking = true;
+    addressAtClick = location.href;
+    setTimeout(() => { clicking = false; });
   }, { capture: true });
 
   const addStep = history.pushState.bind(history);
   history.pushState = (state, title, url) => {
-    const samePage = new URL(url, location.href).pathname === location.pathname;
-    if (samePage && !followingLink) return history.replaceState(state, title, url);
+    const isHere = (address) => new URL(address, location.href).pathname === location.pathname;
+    if (isHere(url) && !clicking) return history.replaceState(state, title, url);
+    // A quick page writes its parameters while the address is still that of the page before.
+    if (isHere(addressAtClick)) history.replaceState(history.state, "", addressAtClick);
     addStep(state, title, url);
     // Streamlit would stay where it was scrolled to, and open the next lesson at its foot.
     document.querySelector(".stMain")?.scrollTo(0, 0);

@@ -60,6 +60,16 @@ def kept(key: str, default: Any, valid: Callable[[Any], bool] = lambda _: True) 
     return {"key": key, "persist_state": "session"}
 
 
+def kept_choice(key: str, labels: Mapping[str, str], default: str | None = None) -> dict[str, Any]:
+    """`kept` with a list's options, whose labels may change as a run's name does in training."""
+    state = kept(key, default if default in labels else next(iter(labels)), labels.__contains__)
+    value = recall(key)
+    if recall(f"{key}-label") != labels[value]:
+        st.session_state[key] = value  # the browser knows only the label, and has to be told
+        keep({f"{key}-label": labels[value]})
+    return state | {"options": list(labels), "format_func": labels.__getitem__}
+
+
 def edited_table(key: str, usual: pd.DataFrame, **options: Any) -> pd.DataFrame:
     """`st.data_editor`, which by itself forgets its edits as soon as it is out of view."""
     start = recall(key, usual)

@@ -61,6 +61,8 @@ def show_progress(jobs: Mapping[str, Job]) -> None:
 @st.fragment(run_every=0.5)
 def _bars(jobs: Mapping[str, Job]) -> None:
     if not any(job.running for job in jobs.values()):
+        for job in jobs.values():
+            job.wait(2)  # until it is saved, which gives it its new name
         st.rerun()
     for name, job in jobs.items():
         step, steps = job.run.step, job.run.settings.steps

@@ -49,6 +49,7 @@ def test_the_camera_survives_training_and_every_view_draws(page, tmp_path):
     press(page, "Train it")
     page.locator(STATES).get_by_text("stable (8)").wait_for()
     assert page.locator(STATES).evaluate(CAMERA) == pytest.approx(turned, abs=0.05)
+    page.wait_for_selector(".st-key-inspect-network input[value$='accuracy 100.00%']")
 
     rc.train("tomita2", steps=200, backend="numpy", seed=0).save(tmp_path / "run.npz")
     page.locator("input[type=file]").set_input_files(tmp_path / "run.npz")
@@ -147,3 +148,22 @@ def test_an_edited_input_outlasts_another_view_a_reload_and_back_until_it_is_und
     shows_the_edit()
     press(page, "Undo all")
     page.get_by_text("Nothing has changed yet").wait_for()
+
+
+def test_one_press_of_back_returns_to_a_teachers_link_as_it_was(page):
+    link = "/?task=sine&steps=50&fix=task&hide=lr"
+    page.goto(link)
+    page.wait_for_selector(".st-key-play button")
+    for _ in range(2):  # the second time, Inspect is quick enough to outrun the address bar
+        page.get_by_role("link", name="Inspect").first.click()
+        press(page, "Units and gates")
+        press(page, "Saturation")
+        drawn(page, "saturation")
+        page.go_back()
+        page.wait_for_selector(".st-key-play button")
+        assert page.url.endswith(link)
+    page.get_by_role("link", name="Lessons").click()
+    page.wait_for_url("**/lessons")
+    page.reload()
+    page.get_by_role("link", name="Train", exact=True).click()
+    page.wait_for_url(lambda url: url.endswith(link))

@@ -5,7 +5,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore_app import run_sets
 from rnncore_app.navigation import ask_for_room
-from rnncore_app.page_state import keep, kept
+from rnncore_app.page_state import keep, kept_choice
 from rnncore_app.shelf import ShelfFull
 from rnncore_app.text import problem
 from rnncore_app.visitors import current_shelf
@@ -37,11 +37,9 @@ def show() -> None:
         return
     tag = st.selectbox(
         "Results of",
-        designs,
-        format_func=lambda tag: designs[tag].name,
         help="Every experiment stays on your shelf until you delete it.",
         on_change=lambda: form.fill(designs[st.session_state[_SHOWN]]),
-        **kept(_SHOWN, next(iter(designs)), designs.__contains__),
+        **kept_choice(_SHOWN, {tag: design.name for tag, design in designs.items()}),
     )
     if asked != designs[tag]:
         st.caption("The form above describes another experiment than these results.")

@@ -4,13 +4,13 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore.training._settings import RULES
-from rnncore_app.page_state import keep, kept, recall
+from rnncore_app.page_state import keep, kept, kept_choice, recall
 from rnncore_app.settings import LABELS, built_in_task
 from rnncore_app.visitors import current_shelf
 
 from .design import Design
 
-_VARIED = [name for name in LABELS if name in RULES and name not in ("seed", "backend")]
+_VARIED = {k: text for k, text in LABELS.items() if k in RULES and k not in ("seed", "backend")}
 
 # What a setting is first compared over. Choices and switches not named here offer all their values.
 _SUGGESTED = {
@@ -45,10 +45,8 @@ def show(latest: Design | None) -> tuple[Design | None, bool]:
 
     row = st.container(horizontal=True, vertical_alignment="bottom", key="experiment-design")
     help = "To compare on your own data or settings, train once on the Train page first."
-    state = kept("experiment task", next(iter(labels)), labels.__contains__)
-    source = row.selectbox("Task", labels, format_func=labels.__getitem__, help=help, **state)
-    state = kept("experiment setting", _VARIED[0], _VARIED.__contains__)
-    name = row.selectbox("Compare", _VARIED, format_func=LABELS.__getitem__, **state)
+    source = row.selectbox("Task", help=help, **kept_choice("experiment task", labels))
+    name = row.selectbox("Compare", **kept_choice("experiment setting", _VARIED))
     rule = RULES[name]
     offered = list(rule.choices or _SUGGESTED.get(name, "false true").split())
     state = kept(f"experiment {name}", _SUGGESTED.get(name, " ".join(offered)).split())

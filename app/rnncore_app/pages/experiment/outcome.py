@@ -12,7 +12,7 @@ from rnncore.training import Trial
 from rnncore_app import live, run_sets
 from rnncore_app.downloads import download_button
 from rnncore_app.navigation import link_to_run
-from rnncore_app.page_state import kept
+from rnncore_app.page_state import kept_choice
 from rnncore_app.scheduler import Job
 from rnncore_app.shelf import Entry
 from rnncore_app.text import problem, score, score_name, table
@@ -101,11 +101,10 @@ def _offer_runs(entries: list[Entry], labels: list[str]) -> None:
         entry.id: f"#{entry.card.number} {label}, seed {entry.card.seed}"
         for entry, label in zip(entries, labels, strict=True)
     }
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        state = kept("experiment run", entries[0].id, names.__contains__)
-        chosen = st.selectbox(
-            "Look inside one run", names, format_func=names.__getitem__, width=320, **state
-        )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Look inside one run:", width="content")
+        state = kept_choice("experiment run", names)
+        chosen = st.selectbox("Run", width=320, label_visibility="collapsed", **state)
         link_to_run("inspect", by_id[chosen])
         with st.popover("Delete this experiment", icon=":material/delete:", type="tertiary"):
             if st.button(f"Delete its {len(entries)} runs for good", type="primary"):

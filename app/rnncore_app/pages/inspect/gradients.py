@@ -58,8 +58,8 @@ def _lag(scope: Scope) -> None:
     figure = rc.plots.gradient_flow(*panels, relative=relative)
     view = (scope.identity, len(panels), relative, time)
     draw("lag", figure, "max(380px, 100vh - 390px)", "The gradient's size against time lag", view)
-    if steps := {f"{panel[1].step:,}": None for panel in panels if len(panel) == 3}:
-        st.caption(f"“During” is step {', '.join(steps)}. The sidebar's training slider moves it.")
+    if steps := [f"step {p[1].step:,} for the {p[1].cell}" for p in panels if len(p) == 3]:
+        st.caption(f"“During” is {', '.join(steps)}. The sidebar's training slider moves it.")
 
 
 def _history(

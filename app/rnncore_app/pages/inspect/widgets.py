@@ -24,9 +24,8 @@ def select(label: str, name: str, options: Mapping[T, str], default: Any = None,
     """A drop-down list, whose labels are plain text and so may be a user's."""
     by_name = {repr(option): option for option in options}  # Streamlit reads None as no choice
     labels = {repr(option): text for option, text in options.items()}
-    first = repr(default) if default in options else next(iter(labels))
-    state = kept(name, first, labels.__contains__)
-    return by_name[st.selectbox(label, labels, format_func=lambda k: labels[k], **state, **more)]
+    state = page_state.kept_choice(key(name), labels, repr(default))
+    return by_name[st.selectbox(label, **state, **more)]
 
 
 def preselect(name: str, option: object) -> None:
