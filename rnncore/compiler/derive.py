@@ -60,6 +60,7 @@ class Backward:
     dvectors: dict[Node, Node]  # by "parameter" node
     dproducts: dict[Node, Node]  # by "product" node y = W v, where dW is the sum of dy vᵀ
     kept: tuple[Node, ...]  # what the forward pass must save, beside its inputs and states
+    gradients: dict[Node, Node]  # of every value of the step that has one
 
     def __repr__(self) -> str:
         graph, names = self.graph, self.graph.names()
@@ -114,7 +115,7 @@ def derive(graph: Graph) -> Backward:
     wanted += [product.args[0] for product in dproducts]
     kept = _kept(graph, forward, read=set(in_order(wanted, given=set(forward))))
     return Backward(
-        graph, doutput, dresults, dtotals, dx, tuple(dstates), dvectors, dproducts, kept
+        graph, doutput, dresults, dtotals, dx, tuple(dstates), dvectors, dproducts, kept, gradients
     )
 
 
