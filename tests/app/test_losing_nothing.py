@@ -111,7 +111,9 @@ def test_a_run_on_an_upload_is_trained_on_after_a_restart_even_without_the_uploa
 
 def test_the_layout_and_columns_of_sequences_outlast_a_restart(tab, restart):
     rows = (
-        f"s{k},{t * (k % 2) + k / 99},{t},{'ab'[k % 2]}\n" for k in range(60) for t in (1, 3, 4)
+        f"s{k},{t * (k % 2) + k / 99},{t + k * k / 7},{'ab'[k % 2]}\n"
+        for k in range(60)
+        for t in (1, 3, 4)
     )
     app = upload(tab(ANNA, task="file"), "moves.csv", f"id,y,z,label\n{''.join(rows)}".encode())
     next(box for box in app.selectbox if box.label == "Layout").set_value("long")

@@ -105,6 +105,12 @@ def test_a_damaged_card_costs_no_run(tmp_path_factory, junk):
     assert [entry.card.step for entry in Shelf(folder, 10**9).entries()] == [2]
 
 
+def test_a_card_with_other_fields_keeps_the_name_and_the_tag(server):
+    card = '{"number": 4, "origin": "Train", "tag": "sine", "given_name": "mine", "later": 1}'
+    server().add(run_of(2), "Train").path.with_suffix(".json").write_text(card, "utf-8")
+    assert [(each.name, each.card.step) for each in server().find("sine")] == [("#4 · mine", 2)]
+
+
 def test_a_kill_between_two_writes_keeps_the_name_and_leaves_no_litter(server):
     entry = server().add(run_of(2), "Train", "tag")
     entry.rename("mine")

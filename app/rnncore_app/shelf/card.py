@@ -57,10 +57,15 @@ class Card:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """A blank card if it is missing or damaged, since the run is whole without it."""
+        """A blank card if it is missing or damaged, since the run is whole without it.
+
+        One that lacks a field, as an earlier release's may, has no stamp and so is made again.
+        """
+        blank = asdict(cls())
         try:
             stored = json.loads(path.read_bytes())
-            known = {name: type(blank)(stored[name]) for name, blank in asdict(cls()).items()}
-            return replace(cls(**known), stamp=Stamp(*map(int, stored["stamp"])))
+            known = {name: type(blank[name])(stored[name]) for name in blank if name in stored}
+            stamp = Stamp(*map(int, stored["stamp"])) if len(known) == len(blank) else Stamp()
+            return replace(cls(**known), stamp=stamp)
         except (OSError, ValueError, TypeError, KeyError, OverflowError):
             return cls()

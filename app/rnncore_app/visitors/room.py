@@ -37,8 +37,8 @@ class Room:
             self._visitors[key].last_seen = now
             return self._visitors[key]
 
-    def tidy(self, now: float, is_connected: Callable[[str], bool]) -> list[str]:
-        """Returns the sessions to close, since they still refer to what has been unloaded."""
+    def tidy(self, now: float, is_connected: Callable[[str], bool]) -> bool:
+        """Returns whether someone has newly left, so that there is memory to collect."""
         everyone = self._everyone()
         present = {v for v in everyone if any(map(is_connected, v.sessions.copy()))}
         for visitor in present:
@@ -46,7 +46,7 @@ class Room:
         everyone.sort(key=lambda visitor: visitor.last_seen)
         shared: set[int] = set()
         weights = {visitor: _weigh(visitor, shared) for visitor in everyone}
-        ended: list[str] = []
+        has_left = False
         for visitor in everyone:
             absent, is_tight = now - visitor.last_seen, sum(weights.values()) > limits.MEMORY
             # The owner may close the tab and let a long run finish.
@@ -56,7 +56,7 @@ class Room:
                 _unload(visitor, used_before=math.inf)
                 for upload in visitor.uploads.known.values():
                     upload.unload()
-                ended += self._dismiss(visitor, now)
+                has_left |= self._dismiss(visitor, now)
                 weights[visitor] = weigh(visitor.groups)
             else:
                 _unload(visitor, now - (_UNUSED_SECONDS_IF_TIGHT if is_tight else _UNUSED_SECONDS))
@@ -64,7 +64,7 @@ class Room:
         if now - self._expired >= _EXPIRE_EVERY_SECONDS:
             self._expired = now
             storage.delete_expired(time.time(), {visitor.key for visitor in present})
-        return ended
+        return has_left
 
     def save_everything(self) -> None:
         """Before the server stops. A run is saved when it pauses."""
@@ -80,18 +80,18 @@ class Room:
         with self._lock:
             return list(self._visitors.values())
 
-    def _dismiss(self, visitor: Visitor, now: float) -> set[str]:
+    def _dismiss(self, visitor: Visitor, now: float) -> bool:
         with visitor.lock, self._lock:
             absent = now - visitor.last_seen
             if absent <= 0:  # they have just come back
-                return set()
+                return False
             is_needed = any(
                 entry.running or entry.save_error for entry in visitor.shelf.in_memory()
             )
             if absent >= FORGET_AFTER and not (is_needed or visitor.is_owner):
                 del self._visitors[visitor.key]
             sessions, visitor.sessions = visitor.sessions, set()
-            return sessions
+            return bool(sessions)
 
     def _share_out_memory(self, weights: dict[Visitor, int], now: float) -> None:
         """Once nothing more can be left on disk. The longest absent come first in `weights`."""

@@ -24,6 +24,7 @@ _REFRESH_SECONDS = 3
 
 def show(shelf: Shelf) -> None:
     entries = shelf.entries()
+    is_changing, shown = any(map(_is_changing, entries)), _progress(shelf)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         hint = "Find by task, cell, seed, name or page"
         look = {"placeholder": hint, "label_visibility": "collapsed", "icon": ":material/search:"}
@@ -49,8 +50,8 @@ def show(shelf: Shelf) -> None:
     if len(found) > most:
         more = {"shelf-rows": most + _AT_FIRST}
         st.button(f"Show more ({len(found) - most} left)", on_click=keep, args=(more,))
-    if any(entry.running for entry in entries):
-        st.fragment(_follow_training, run_every=_REFRESH_SECONDS)(shelf, _progress(shelf))
+    if is_changing:
+        st.fragment(_follow_training, run_every=_REFRESH_SECONDS)(shelf, shown)
 
 
 def offer_download(entry: Entry) -> None:
@@ -127,6 +128,12 @@ def _matches(entry: Entry, wanted: str) -> bool:
     # A number belongs to the word before it, as in "seed 1", and is not the start of another.
     terms = re.findall(r"\S+(?: \d+\b)?", wanted.casefold())
     return all(re.search(re.escape(term) + r"(?!\d)" * term[-1].isdigit(), text) for term in terms)
+
+
+def _is_changing(entry: Entry) -> bool:
+    """A run stops a moment before its last steps are saved."""
+    job = entry.loaded
+    return job is not None and (job.running or job.run.step != entry.card.step)
 
 
 def _progress(shelf: Shelf) -> object:
