@@ -70,6 +70,13 @@ def test_a_links_horizon_waits_for_the_upload_but_another_tasks_own_defaults_do_
     assert run.settings == rc.Run(run.task, seed=0).settings
 
 
+def test_a_link_that_names_no_control_changes_none():
+    app = opened(cell="lstm")
+    app.query_params.clear()
+    app.query_params.update(look="states")
+    assert job_of(ran(app)).run.settings.cell == "lstm"
+
+
 def test_a_second_link_in_one_visit_sets_the_controls_again():
     app = opened(cell="lstm", hide="all")
     app.query_params.clear()

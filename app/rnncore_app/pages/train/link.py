@@ -23,7 +23,7 @@ def read_url() -> None:
     link = state.link_to_follow = new_link("train") or state.get("link_to_follow", {})
     if "run" in link:
         _open(link)
-    elif link:
+    elif link.keys() & {*RULES, *_LIMITS}:
         _follow(link)
     elif not state.get("source"):
         choices.start({})
