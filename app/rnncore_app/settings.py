@@ -5,6 +5,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.data._forecast import MAX_HORIZON
 from rnncore.data._synthetic import MAX_LENGTH
+from rnncore.nn import named_cells
 from rnncore.training._settings import RULES as SETTING_RULES
 from rnncore.training._settings import Rule
 
@@ -21,7 +22,7 @@ RULES = {
 }
 VIEW_DEFAULTS = {"view": "3d", "color": "target", "full_speed": False}
 
-CELLS = {"rnn": "RNN", "relu": "ReLU", "gru": "GRU", "lstm": "LSTM"}
+CELLS = {name: cell.label for name, cell in named_cells.CELLS.items()}
 NETWORK_LABELS = {
     "num_layers": "Layers",
     "bidirectional": "Read in both directions",

@@ -16,6 +16,7 @@ from ..compiler.trace import Traced, trace
 from ._linear import Linear
 from ._module import Module, Seed, generator
 from ._state import initial_state, kind_of, whole
+from .description import Description
 
 # Where the step that is running puts its gates, if it is being traced.
 _gates: ContextVar[dict[str, Tensor] | None] = ContextVar("gates", default=None)
@@ -60,6 +61,10 @@ class Cell(Module):
         Both are the step's own: `h += ...` changes no earlier step's output.
         """
         raise NotImplementedError(f"{type(self).__name__} must define step(self, x, state)")
+
+    def describe_cell(self) -> Description:
+        """Its title, and what its gates and states mean. A subclass does not inherit this."""
+        return Description(type(self).__name__)
 
     def parameter(self, *shape: int, fill: float | None = None) -> Tensor:
         """A new parameter: uniform in ±1/√hidden_size from the cell's seed, or all `fill`."""
@@ -170,3 +175,9 @@ class Cell(Module):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.input_size}, {self.hidden_size})"
+
+
+def description_of(cell: Cell) -> Description:
+    """A subclass of the GRU's cell may compute anything, so it is not described as a GRU."""
+    is_described = "describe_cell" in vars(type(cell))
+    return cell.describe_cell() if is_described else Cell.describe_cell(cell)

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._checks import one_of, real_number
 from ..autograd import Tensor, tensor
-from ._layers import GRU, LSTM, RNN
 from ._module import Seed, generator
+from ._recurrent import Recurrent
+from .cell import description_of
 
 __all__ = [
     "eye_",
@@ -72,9 +73,7 @@ def sine_(tensor: Tensor, scale: float, offset: float = 0.0) -> Tensor:
     return tensor
 
 
-def recurrent_(
-    layer: RNN | GRU | LSTM, scheme: str, gain: float = 1.0, *, seed: Seed = None
-) -> None:
+def recurrent_(layer: Recurrent, scheme: str, gain: float = 1.0, *, seed: Seed = None) -> None:
     """Start each gate's block of every `weight_hh` afresh, and leave the other parameters.
 
     `scheme` is "uniform" (±gain/√H), "normal", "orthogonal", "identity" or "sine" (scale gain/√H).
@@ -98,15 +97,17 @@ def recurrent_(
         weight.data = np.concatenate([block.data for block in blocks])
 
 
-def forget_bias_(layer: GRU | LSTM, value: float = 1.0) -> None:
+def forget_bias_(layer: Recurrent, value: float = 1.0) -> None:
     """Make the two biases of an LSTM's forget gate, or a GRU's update gate, add up to `value`.
 
     Above 0, the gate starts by keeping the state, so early gradients reach further back.
     """
     value = real_number("value", value, -math.inf)
-    if not isinstance(layer, GRU | LSTM) or not layer.bias:
+    cell = layer.cells[0] if isinstance(layer, Recurrent) and layer.bias else None
+    if cell is None or (about := description_of(cell)).keeping_gate is None:
         raise ValueError(f"expected an LSTM or a GRU with biases, got {layer!r}")
-    rows = slice(layer.hidden_size, 2 * layer.hidden_size)  # the second gate in both cells
+    first = list(about.gates).index(about.keeping_gate) * layer.hidden_size
+    rows = slice(first, first + layer.hidden_size)
     for kind, share in (("bias_ih", value), ("bias_hh", 0.0)):
         for bias in _named(layer, kind):
             values = bias.numpy()
@@ -114,8 +115,8 @@ def forget_bias_(layer: GRU | LSTM, value: float = 1.0) -> None:
             bias.data = values
 
 
-def _named(layer: RNN | GRU | LSTM, kind: str) -> list[Tensor]:
-    if not isinstance(layer, RNN | GRU | LSTM):
+def _named(layer: Recurrent, kind: str) -> list[Tensor]:
+    if not isinstance(layer, Recurrent):
         raise TypeError(f"expected an RNN, GRU or LSTM, got {type(layer).__name__}")
     return [parameter for name, parameter in layer.named_parameters() if name.startswith(kind)]
 

@@ -1,5 +1,9 @@
 """Where a run stands, in a sentence."""
 
+import math
+
+from ..nn.description import UNBOUNDED
+from ..nn.named_cells import CELLS
 from ._settings import Settings
 
 
@@ -26,5 +30,7 @@ def _remedies(settings: Settings) -> str:
     remedies = [f"a lower learning rate than {settings.lr:g}"]
     remedies += [f"a lower gain than {settings.gain:g}"] * (settings.gain > 1)
     remedies += ["gradient clipping"] * (not settings.clip)
-    remedies += ["a GRU or LSTM, whose output is bounded"] * (settings.cell == "relu")
+    if cell := CELLS.get(settings.cell):
+        _, highest = cell.description.state_bounds.get(cell.cell_class.state_names[0], UNBOUNDED)
+        remedies += ["a GRU or LSTM, whose output is bounded"] * math.isinf(highest)
     return ", or ".join(remedies)

@@ -14,6 +14,7 @@ from ..devices import Array
 from ..nn import init
 from ..nn._module import Seed
 from ..nn._recurrent_layer import RecurrentLayer
+from ..nn.named_cells import CELLS, TAKE_FORGET_BIAS
 from ._settings import Settings
 
 _VALUES_AT_ONCE = 4_000_000
@@ -50,10 +51,7 @@ def build_model(
 
 def build_network(cell: str, inputs: int, units: int, outputs: int, **options: Any) -> Model:
     """`options` are the recurrent layer's, and must include its seed."""
-    layers: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"gru": nn.GRU, "lstm": nn.LSTM}
-    if cell == "relu":
-        options["nonlinearity"] = "relu"
-    return _with_head(layers.get(cell, nn.RNN)(inputs, units, **options), outputs, options["seed"])
+    return _with_head(CELLS[cell].layer(inputs, units, **options), outputs, options["seed"])
 
 
 def _with_head(rnn: RecurrentLayer, outputs: int, seed: Seed) -> Model:
@@ -64,7 +62,7 @@ def _with_head(rnn: RecurrentLayer, outputs: int, seed: Seed) -> Model:
 def initialise(model: Model, settings: Settings, seed: Seed) -> None:
     if (settings.init, settings.gain) != ("uniform", 1):  # which is how layers start anyway
         init.recurrent_(model.rnn, settings.init, settings.gain, seed=seed)
-    if settings.forget_bias and settings.cell in ("gru", "lstm"):
+    if settings.forget_bias and settings.cell in TAKE_FORGET_BIAS:
         init.forget_bias_(model.rnn, settings.forget_bias)
 
 

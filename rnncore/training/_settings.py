@@ -9,13 +9,13 @@ from .. import backends
 from .._checks import flag, one_of, real_number, whole_number
 from ..data import Task
 from ..errors import SettingsError
+from ..nn.named_cells import CELLS, NamedCell
 
 MAX_PARAMETERS = 1_000_000  # a run keeps about a hundred snapshots of them
 MAX_STEP_BYTES = 2 * 2**30
 MAX_STEPS = 1_000_000
 OWN = "own"  # the `cell` of a run on the user's own cell or model
 _LONGEST_TEXT = 100  # of one value in a URL or a flag
-_GATES = {"gru": 3, "lstm": 4}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Settings:
     cell: str = _setting(
         "gru",
         "The recurrent cell. GRU and LSTM have gates; rnn (tanh) and relu have none.",
-        *("rnn", "relu", "gru", "lstm"),
+        *CELLS,
     )
     hidden_size: int = _setting(16, "Numbers in each layer's hidden state.", least=1, most=512)
     lr: float = _setting(
@@ -162,16 +162,21 @@ def settings_for(task: Task, chosen: Mapping[str, Any]) -> Settings:
 
 
 def parameter_count(task: Task, settings: Settings) -> int:
-    units = settings.hidden_size
-    width = units * (1 + settings.bidirectional)
-    inputs = task.input_size + (settings.num_layers - 1) * width
-    recurrent = _GATES.get(settings.cell, 1) * width * (inputs + settings.num_layers * (units + 2))
-    return recurrent + (width + 1) * task.output_size
+    cell, units, directions = _sized_as(settings), settings.hidden_size, 1 + settings.bidirectional
+    inputs = [task.input_size] + [directions * units] * (settings.num_layers - 1)
+    recurrent = directions * sum(cell.parameter_count(size, units) for size in inputs)
+    return recurrent + (directions * units + 1) * task.output_size
+
+
+def _sized_as(settings: Settings) -> NamedCell:
+    """Settings do not hold the user's own cell, so it is given the size of the plainest."""
+    return CELLS["rnn" if settings.cell == OWN else settings.cell]
 
 
 def _require_modest_size(task: Task, settings: Settings) -> None:
-    """Refuse before anything is allocated."""
-    gates, width = _GATES.get(settings.cell, 1), settings.hidden_size * (1 + settings.bidirectional)
+    """Refuse before the model is built."""
+    gates = len(_sized_as(settings).description.gates) or 1
+    width = settings.hidden_size * (1 + settings.bidirectional)
     parameters = parameter_count(task, settings)
     if parameters > MAX_PARAMETERS:
         raise SettingsError(

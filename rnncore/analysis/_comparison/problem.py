@@ -7,9 +7,9 @@ import numpy as np
 from ..._checks import flag, one_of, real_number, whole_number
 from ...data import Batch
 from ...devices import Array
+from ...nn.named_cells import CELLS
 from ...training import Run
 from ...training._model import Model, build_network
-from ...training._settings import RULES
 
 _BATCHES = 4  # cycled through while training, which keeps a recording small
 _MOST_STEPS = 2000
@@ -35,7 +35,7 @@ class Shape:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        one_of("cell", self.cell, RULES["cell"].choices)
+        one_of("cell", self.cell, CELLS)
         flag("bidirectional", self.bidirectional)
         limits = {"input_size": 1024, "hidden_size": 1024, "num_layers": 8, "length": _MOST_STEPS}
         for name, most in (limits | {"batch_size": 1024}).items():
@@ -56,17 +56,21 @@ class Shape:
         return self.hidden_size * (1 + self.bidirectional)
 
     @property
+    def state_names(self) -> tuple[str, ...]:
+        return CELLS[self.cell].cell_class.state_names
+
+    @property
     def result_shapes(self) -> list[tuple[int, int, int]]:
         """Of y, h_n and for an LSTM c_n."""
         state = (self.num_layers * (1 + self.bidirectional), self.batch_size, self.hidden_size)
-        states = [state, state] if self.cell == "lstm" else [state]
+        states = [state] * len(self.state_names)
         return [(self.length, self.batch_size, self.output_size), *states]
 
     @property
     def kind(self) -> str:
         """Such as "bidirectional LSTM"."""
-        cell = {"rnn": "tanh RNN", "relu": "ReLU RNN"}.get(self.cell, self.cell.upper())
-        return f"{'bidirectional ' * self.bidirectional}{cell}"
+        about = CELLS[self.cell].description
+        return f"{'bidirectional ' * self.bidirectional}{about.full_title or about.title}"
 
     def __str__(self) -> str:
         layers = f"{self.num_layers} layer{'s' * (self.num_layers > 1)}"

@@ -109,9 +109,7 @@ def _read_problem(record: dict[str, Any], arrays: dict[str, Array]) -> Problem:
         is_given = name.startswith(("x", "weights/", "start/", "upstream/", "batches/"))
         if is_given and not (array.dtype.kind in "bf" and (np.abs(array) <= _LARGEST).all()):
             raise ValueError(f"its {name} holds values that are not finite float32 numbers")
-    upstream = [
-        arrays[f"upstream/{name}"] for name in ("y", "h_n", "c_n")[: 2 + (shape.cell == "lstm")]
-    ]
+    upstream = [arrays["upstream/y"], *(arrays[f"upstream/{name}_n"] for name in shape.state_names)]
     return Problem(
         shape,
         whole_number("trained_steps", record["trained_steps"], 0),

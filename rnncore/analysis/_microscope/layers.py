@@ -17,7 +17,6 @@ from ...training._model import is_plain
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 OVERFLOW = 1e100  # beyond this a state counts as lost, which leaves room to square the rest
-_OWN_OPTIONS = ((nn.RNN, "nonlinearity"), (nn.GRU, "reset_after"), (nn.LSTM, "proj_size"))
 
 
 class NotApplicable(ValueError):
@@ -78,9 +77,10 @@ def single_pass(rnn: RecurrentLayer, k: int) -> RecurrentLayer:
         own.num_layers, own.bidirectional, own._directions = 1, False, 1
         return own
     assert isinstance(rnn, Recurrent)
-    kind, option = next(pair for pair in _OWN_OPTIONS if isinstance(rnn, pair[0]))
-    options = {name: getattr(rnn, name) for name in ("bias", "dtype", "backend", option)}
-    layer = kind(rnn._input_size_of(k), rnn.hidden_size, seed=0, **options)
+    # A user's subclass may take other arguments than the layer that it is made from.
+    kind = next(kind for kind in type(rnn).__mro__ if Recurrent in kind.__bases__)
+    options = dict(rnn._definition[1], dtype=rnn.dtype, backend=rnn.backend, seed=0)
+    layer: Recurrent = kind(rnn._input_size_of(k), rnn.hidden_size, **options)
     for slot in rnn._slots[k]:
         setattr(layer, f"{slot.kind}_l0", getattr(rnn, slot.name))
     return layer

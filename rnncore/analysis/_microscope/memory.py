@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..._checks import whole_number
-from ...backends._contract import GATES
 from ...devices import Array
 from ...nn._recurrent import Recurrent
 from ...nn._recurrent_layer import RecurrentLayer
+from ...nn.cell import description_of
 from .dynamics import Dynamics
 from .layers import NotApplicable, lengths_of, single_pass
 from .specimen import Specimen, Subject, as_specimen
@@ -121,7 +121,8 @@ def _inputs(specimen: Specimen, steps: int) -> Array:
 def _recurrent_blocks(layer: RecurrentLayer) -> dict[str, Array]:
     units, weights = layer.hidden_size, layer.state_dict()
     if isinstance(layer, Recurrent):
-        names = [f"{gate} gate" for gate in GATES[layer._cell]] or ["recurrent weights"]
+        gates = description_of(layer.cells[0]).gates
+        names = [f"{gate} gate" for gate in gates] or ["recurrent weights"]
         matrix = weights["weight_hh_l0"] @ weights.get("weight_hr_l0", np.eye(units))
         return dict(zip(names, np.split(matrix, len(names)), strict=True))
     # In someone's own cell, only a name can say which weights multiply the state.

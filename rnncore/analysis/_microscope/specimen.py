@@ -15,13 +15,12 @@ from ...data._words import shorten
 from ...devices import Array
 from ...errors import DataError
 from ...formats._network import Network
-from ...nn._recurrent import Recurrent
+from ...nn.cell import description_of
 from ...training import Run
 from .driving import checked_inputs, drive
 from .layers import flatten, layers_of, precise_copy, without_overflow
 
 DIRECTIONS = ("forward", "reverse")
-_CELLS = {"tanh": "RNN", "relu": "ReLU RNN", "lstm": "LSTM"}
 
 
 class Specimen:
@@ -79,10 +78,7 @@ class Specimen:
     @property
     def cell(self) -> str:
         """The kind of cell, for a title."""
-        if isinstance(self.rnn, Recurrent):
-            return _CELLS.get(self.rnn._cell, "GRU")
-        cells = getattr(self.rnn, "cells", [self.rnn])
-        return type(cells[0]).__name__
+        return description_of(self.rnn.cells[0]).title
 
     @property
     def separator(self) -> str:

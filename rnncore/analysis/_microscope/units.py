@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._checks import one_of, whole_number
 from ...devices import Array
-from ...nn._recurrent import Recurrent
+from ...nn.cell import description_of
+from ...nn.description import UNBOUNDED, Bounds
 from .layers import NotApplicable
 from .specimen import Specimen, Subject, as_specimen
 
@@ -70,7 +71,9 @@ def activity(subject: Subject) -> Activity:
     trace = specimen._trace
     everything = trace.states | {f"{name} gate": gate for name, gate in trace.gates.items()}
     signals = {name: specimen._real(values[specimen._pass]) for name, values in everything.items()}
-    bounds = {name: _bounds(specimen, name, values) for name, values in signals.items()}
+    about = description_of(specimen.rnn.cells[0])
+    known = {**about.state_bounds, **{f"{name} gate": g.bounds for name, g in about.gates.items()}}
+    bounds = {name: known.get(name) or _observed_bounds(name, v) for name, v in signals.items()}
     return Activity(specimen, signals, bounds)
 
 
@@ -140,20 +143,13 @@ def rank_units(subject: Subject, variable: str | Array | None = None) -> Trackin
     return Tracking(name, names, correlations[order], together, y, x[:, order])
 
 
-def _bounds(specimen: Specimen, name: str, values: Array) -> tuple[float, float]:
-    rnn, unbounded = specimen.rnn, (-np.inf, np.inf)
-    if isinstance(rnn, Recurrent):
-        if name == "c" or (name == "h" and rnn.proj_size):
-            return unbounded
-        if rnn._cell == "relu":
-            return 0, np.inf
-        return (-1, 1) if name in ("h", "cell gate", "new gate") else (0, 1)
-    # Of someone's own cell, only the values are known.
+def _observed_bounds(name: str, values: Array) -> Bounds:
+    """Of a cell that does not describe itself, only the values are known."""
     values = values[np.isfinite(values)]
     low, high = values.min(initial=0), values.max(initial=0)
     if name.endswith(" gate") and low >= 0 and high <= 1:
         return 0, 1
-    return (-1, 1) if max(-low, high) <= 1 and name != "c" else unbounded
+    return (-1, 1) if max(-low, high) <= 1 and name != "c" else UNBOUNDED
 
 
 def _places(margins: Array, chosen: Array) -> list[tuple[int, int, int]]:

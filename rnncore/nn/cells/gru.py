@@ -2,7 +2,8 @@ from typing import Any
 
 from ..._checks import flag
 from ...autograd import Tensor
-from .standard import Kind, StandardCell
+from ..description import WITHIN_ONE, Description, Gate
+from .standard import Kind, StandardCell, standard_description
 
 
 class GRUCell(StandardCell):
@@ -34,3 +35,52 @@ class GRUCell(StandardCell):
         n = (n_x + n_h).tanh()
         self.record_gates(reset=r, update=z, new=n)
         return (1 - z) * n + z * h
+
+    def describe_cell(self) -> Description:
+        return standard_description(
+            "GRU",
+            _MEANINGS,
+            gates={"reset": Gate("r"), "update": Gate("z"), "new": Gate("n", WITHIN_ONE)},
+            state_bounds={"h": WITHIN_ONE},
+            keeping_gate="update",
+        )
+
+
+_MEANINGS = {
+    "r": (
+        "The reset gate",
+        "σ gives each unit a number from 0 to 1. This one says how much of the old state the "
+        "candidate may see.",
+    ),
+    "z": (
+        "The update gate",
+        "Near 1, a unit keeps its old value. Near 0, it takes the candidate.",
+    ),
+    "n": (
+        "The candidate",
+        "A plain RNN's step, except that the reset gate scales what comes from the past. "
+        "⊙ multiplies unit by unit.",
+    ),
+    "h": (
+        "Blend old and new",
+        "The old state reaches the new one without passing through a matrix or a tanh.",
+    ),
+    "da_n": (
+        "Back to the candidate",
+        "It made up 1 − z of the new state, and 1 − n² is the slope of its tanh. a is a gate's "
+        "value before its σ or tanh.",
+    ),
+    "da_z": (
+        "Back to the update gate",
+        "The gate matters only as far as old and new differ. z (1 − z) is the slope of σ.",
+    ),
+    "da_r": (
+        "Back to the reset gate",
+        "The gradient of one factor in a product is scaled by the other factor.",
+    ),
+    "dh_prev": (
+        "Pass the gradient back in time",
+        "The old state was used four times. The first path has no matrix on it: while z is near "
+        "1, the gradient goes back almost whole.",
+    ),
+}

@@ -4,6 +4,7 @@ from typing import Any
 from ..._checks import real_number
 from ...autograd import Tensor, cat
 from ..cell import Cell
+from ..description import WITHIN_ONE, Description
 
 
 class LeakyRNNCell(Cell):
@@ -24,4 +25,28 @@ class LeakyRNNCell(Cell):
         self.mix = self.linear(input_size + hidden_size, hidden_size)
 
     def step(self, x: Tensor, h: Tensor) -> Tensor:
-        return h + self.dt / self.tau * (self.mix(cat([x, h], dim=1)).tanh() - h)
+        u = self.mix(cat([x, h], dim=1)).tanh()
+        return h + self.dt / self.tau * (u - h)
+
+    def describe_cell(self) -> Description:
+        return Description("Leaky RNN", state_bounds={"h": WITHIN_ONE}, meanings=_MEANINGS)
+
+
+_MEANINGS = {
+    "u": ("The candidate", "Where the state is heading. On its own, this is a plain RNN's step."),
+    "h": (
+        "Move part of the way",
+        "The state covers the share dt / τ of its distance to the candidate. It is a GRU's blend, "
+        "with a fixed number in place of the update gate.",
+    ),
+    "da_u": (
+        "Back to the candidate",
+        "It made up dt / τ of the new state, and 1 − u² is the slope of its tanh. a is its value "
+        "before the tanh.",
+    ),
+    "dh_prev": (
+        "Pass the gradient back in time",
+        "The share 1 − dt / τ goes back without crossing a matrix, so along that path a gradient "
+        "lasts for about τ / dt steps.",
+    ),
+}

@@ -3,7 +3,8 @@ from typing import Any
 from ..._checks import whole_number
 from ...autograd import Tensor
 from .._linear import linear
-from .standard import Kind, StandardCell
+from ..description import UNBOUNDED, WITHIN_ONE, Description, Gate
+from .standard import Kind, StandardCell, standard_description
 
 Pair = tuple[Tensor, Tensor]
 
@@ -44,3 +45,70 @@ class LSTMCell(StandardCell):
         c = f * c + i * g
         h = o * c.tanh()
         return h if self.weight_hr is None else linear(h, self.weight_hr, None), c
+
+    def describe_cell(self) -> Description:
+        bounds = {"h": UNBOUNDED if self.proj_size else WITHIN_ONE, "c": UNBOUNDED}
+        return standard_description(
+            "LSTM", MEANINGS, gates=GATES, state_bounds=bounds, keeping_gate="forget"
+        )
+
+
+GATES = {
+    "input": Gate("i"),
+    "forget": Gate("f"),
+    "cell": Gate("g", WITHIN_ONE),
+    "output": Gate("o"),
+}
+
+MEANINGS = {
+    "i": (
+        "The input gate",
+        "σ gives each unit a number from 0 to 1. This one says how much of the candidate is "
+        "written into the memory c.",
+    ),
+    "f": ("The forget gate", "How much of the memory is kept: at 1, all."),
+    "g": (
+        "The candidate",
+        "What would be written into the memory. On its own, this is a plain RNN's step.",
+    ),
+    "o": ("The output gate", "How much of the memory is shown in h."),
+    "c": (
+        "Update the memory",
+        "Keep some of the old, and add some of the new. ⊙ multiplies unit by unit: the old "
+        "memory passes through no matrix and no tanh.",
+    ),
+    "h": (
+        "Read the memory out",
+        "h is this step's output, and it is all that the next step's gates can see.",
+    ),
+    "da_o": (
+        "Back to the output gate",
+        "The gradient of one factor in a product is scaled by the other factor. o (1 − o) is the "
+        "slope of σ, and a is a gate's value before its σ or tanh.",
+    ),
+    "dc": (
+        "Add the two ways in which the memory matters",
+        "c was also used twice: by the next step's memory, and by this step's h.",
+    ),
+    "da_i": (
+        "Back to the input gate",
+        "The gate matters only as far as there was something to write.",
+    ),
+    "da_f": (
+        "Back to the forget gate",
+        "The gate matters only as far as there was something to forget.",
+    ),
+    "da_g": (
+        "Back to the candidate",
+        "It matters as far as the input gate was open. 1 − g² is the slope of its tanh.",
+    ),
+    "dh_prev": (
+        "Pass the gradient back through the gates",
+        "This path crosses a slope and a matrix at every step, and fades as a plain RNN's does.",
+    ),
+    "dc_prev": (
+        "Pass the gradient back along the memory",
+        "This path crosses only the forget gate. While f is near 1, the gradient goes back almost "
+        "whole.",
+    ),
+}

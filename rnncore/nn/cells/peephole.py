@@ -2,6 +2,8 @@ from typing import Any
 
 from ...autograd import Tensor, cat
 from ..cell import Cell
+from ..description import UNBOUNDED, WITHIN_ONE, Description
+from . import lstm
 
 Pair = tuple[Tensor, Tensor]
 
@@ -31,3 +33,31 @@ class PeepholeLSTMCell(Cell):
         o = (o + self.peep_o * c).sigmoid()
         self.record_gates(input=i, forget=f, cell=g, output=o)
         return o * c.tanh(), c
+
+    def describe_cell(self) -> Description:
+        bounds = {"h": WITHIN_ONE, "c": UNBOUNDED}
+        return Description(
+            "Peephole LSTM", gates=lstm.GATES, state_bounds=bounds, meanings=_MEANINGS
+        )
+
+
+_MEANINGS = lstm.MEANINGS | {
+    "i": (
+        "The input gate",
+        "How much of the candidate is written into the memory c. The last term is the peephole: "
+        "each unit sees its own memory, even while the output gate is shut.",
+    ),
+    "o": (
+        "The output gate",
+        "How much of the memory is shown in h. Its peephole sees the new memory, so it comes last.",
+    ),
+    "h": ("Read the memory out", "h is this step's output, and the next step's gates read it."),
+    "dc": (
+        "Add the three ways in which the memory matters",
+        "c was used by the next step, by this step's h, and through the output gate's peephole.",
+    ),
+    "dc_prev": (
+        "Pass the gradient back along the memory",
+        "One path crosses only the forget gate, as in an LSTM. The peepholes add two more.",
+    ),
+}

@@ -7,8 +7,26 @@ from ...autograd import Tensor
 from ...backends._contract import Cell as Kind
 from .._linear import linear
 from ..cell import Cell
+from ..description import Description, Meanings
 
-__all__ = ["Kind", "StandardCell"]
+__all__ = ["Kind", "StandardCell", "standard_description"]
+
+_WEIGHTS: Meanings = {
+    "dW_hh": (
+        "Add this step's share to the recurrent weights",
+        "Every step used the same weights, so every step adds to their gradient: += and never =. "
+        "The first step adds nothing, because it started from a zero state.",
+    ),
+    "dW_ih": (
+        "Add its share to the input weights",
+        "A weight's share is the gradient at its output times the value at its input.",
+    ),
+    "db_ih": (
+        "Add its share to the biases",
+        "A bias is a weight whose input is always 1. The second bias gets its share in the same "
+        "way.",
+    ),
+}
 
 
 class StandardCell(Cell):
@@ -43,3 +61,8 @@ class StandardCell(Cell):
     def from_state(self, h: Tensor) -> Tensor:
         """W_hh h + b_hh"""
         return linear(h, self.weight_hh, self.bias_hh)
+
+
+def standard_description(title: str, meanings: Meanings, **rest: Any) -> Description:
+    """With what there is to say of the four parameters."""
+    return Description(title, meanings={**meanings, **_WEIGHTS}, unshown=("bias_hh",), **rest)

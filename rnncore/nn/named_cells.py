@@ -1,0 +1,56 @@
+"""The cells that have a name. Settings, menus, the command and the analyses all look here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from . import cells
+from ._layers import GRU, LSTM, RNN
+from ._recurrence import Recurrence
+from ._recurrent_layer import RecurrentLayer
+from .cell import Cell, description_of
+from .cells.standard import StandardCell
+from .description import Description
+
+
+@dataclass(frozen=True)
+class NamedCell:
+    label: str  # short enough for a button
+    cell_class: type[Cell]
+    layer_class: type[RNN | GRU | LSTM] | None = None  # without one, its layer is a Recurrence
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def description(self) -> Description:
+        return description_of(self.cell(1, 1, seed=0))
+
+    def cell(self, input_size: int, hidden_size: int, **options: Any) -> Cell:
+        return self.cell_class(input_size, hidden_size, **self.options, **options)
+
+    def layer(self, input_size: int, hidden_size: int, **options: Any) -> RecurrentLayer:
+        if self.layer_class:
+            return self.layer_class(input_size, hidden_size, **self.options, **options)
+        return Recurrence(self.cell_class, input_size, hidden_size, **self.options, **options)
+
+    def parameter_count(self, input_size: int, hidden_size: int) -> int:
+        if issubclass(self.cell_class, StandardCell):  # known without allocating them
+            return self.cell_class.blocks * hidden_size * (input_size + hidden_size + 2)
+        return sum(p.data.size for p in self.cell(input_size, hidden_size, seed=0).parameters())
+
+
+# What the setting `cell` accepts. Saved runs hold these names.
+CELLS = {
+    "rnn": NamedCell("RNN", cells.RNNCell, RNN),
+    "relu": NamedCell("ReLU", cells.RNNCell, RNN, {"nonlinearity": "relu"}),
+    "gru": NamedCell("GRU", cells.GRUCell, GRU),
+    "lstm": NamedCell("LSTM", cells.LSTMCell, LSTM),
+}
+
+# What Step through and How it works explain: also the examples, which train as a class.
+EXPLAINED = CELLS | {
+    "leaky": NamedCell("Leaky", cells.LeakyRNNCell),
+    "peephole": NamedCell("Peephole", cells.PeepholeLSTMCell),
+}
+
+TAKE_FORGET_BIAS = tuple(name for name, cell in CELLS.items() if cell.description.keeping_gate)
