@@ -3,23 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..analysis import Equation
+from ..analysis._walkthrough.statements import Statements
 
 Node = tuple[str, int]  # a name and a time step
 Point = tuple[float, float]
 
+WEIGHTS = "the weights"  # the name of their box, which no value can have
+
 _BUS = 1.45  # the line on which the input and the previous state reach the gates
-_PLACES: dict[str, dict[str, Point]] = {
-    "rnn": {"a": (0.47, 2.4), "h": (0.82, 3.5)},
-    "gru": {"r": (0.2, 2.4), "n": (0.52, 2.4), "z": (0.82, 2.4), "h": (0.82, 3.9)},
-    "lstm": {
-        **{"f": (0.17, 2.4), "i": (0.385, 2.4), "g": (0.6, 2.4), "o": (0.82, 2.4)},
-        **{"c": (0.385, 3.8), "h": (0.82, 4.85)},
-    },
-}
-_GATES = {"rnn": "a", "gru": "rzn", "lstm": "ifgo"}
-_INSIDE = {"rnn": "ah", "gru": "rn nh zh", "lstm": "fc ic gc ch oh"}  # from, to
-_CARRIED = {"rnn": "", "gru": "h", "lstm": "c"}  # straight from one step to the next
+_GATES = 2.4  # the row of those
+_ROW = 1.05  # from one row to the next
+_LEFT, _MIDDLE, _RIGHT = 0.17, 0.47, 0.82
 
 
 class Edge(NamedTuple):
@@ -29,38 +26,42 @@ class Edge(NamedTuple):
 
 
 class Unrolled:
-    def __init__(self, cell: str, scored: Sequence[bool]) -> None:
-        self.top = _PLACES[cell]["h"][1] + 1.05  # the row of targets
-        steps = range(1, len(scored) + 1)
-        self.places: dict[Node, Point] = {("L", steps[-1]): (steps[-1] + 0.1, self.top - 1.05)}
-        self.places |= {
-            (name, 0): (-0.18, y) for name, (_, y) in _PLACES[cell].items() if name in "hc"
-        }
+    def __init__(self, statements: Statements, scored: Sequence[bool]) -> None:
+        names = statements.names
+        self.states = names.states
+        self.reads = {name: names.reads(node) for node, name in names.values.items()}
+        self.subjects = {s.name: s.subject for s in (*statements.forward, *statements.backward)}
+        self.subjects |= {"L": "L", "dy": "y"}
+        self.gates, layout = self._layout()
+        output, steps = self.states[0], range(1, len(scored) + 1)
+        self.top = layout[output][1] + _ROW  # the row of targets
+        self.places: dict[Node, Point] = {("L", steps[-1]): (steps[-1] + 0.1, self.top - _ROW)}
+        self.places |= {(name, 0): (-0.18, layout[name][1]) for name in self.states}
         self.edges: list[Edge] = []
         for t in steps:
-            own = _PLACES[cell] | {"x": (0.47, 0.7), "W": (0.47, 0.0)}
-            own |= {"y": (0.82, self.top)} if scored[t - 1] else {}
+            own = layout | {"x": (_MIDDLE, 0.7), WEIGHTS: (_MIDDLE, 0.0)}
+            own |= {"y": (_RIGHT, self.top)} if scored[t - 1] else {}
             self.places |= {(name, t): (t - 1 + x, y) for name, (x, y) in own.items()}
-            self._connect_step(cell, t)
+            self._connect_step(t)
             if scored[t - 1]:
                 rail = [(x, self.top + 0.45) for x in (self.places["y", t][0], steps[-1] + 0.1)]
-                self._connect(("h", t), ("y", t))
+                self._connect((output, t), ("y", t))
                 self._connect(("y", t), ("L", steps[-1]), *rail)
 
     def node_of(self, equation: Equation) -> Node:
         """The box that an equation fills in."""
-        name, t = equation.name.removeprefix("d"), equation.time
+        name, t = self.subjects[equation.name], equation.time
         if equation.shares:
-            return "W", t
-        return (name[0], t - 1) if name.endswith("_prev") else (name[-1], t)
+            return WEIGHTS, t
+        return _read_at(name, t)
 
     def edges_of(self, equation: Equation) -> list[Edge]:
         """A value comes along the arrows into its box, and a gradient back along those out."""
         node, name = self.node_of(equation), equation.name
         if name == "L":
-            return [edge for edge in self.edges if edge.end[0] in "yL"]
+            return [edge for edge in self.edges if edge.end[0] in ("y", "L")]
         if not equation.backward:
-            weights = ("W", equation.time)
+            weights = (WEIGHTS, equation.time)
             into = [edge for edge in self.edges if edge.end == node]
             uses_weights = any(edge.start[0] == "x" for edge in into)
             return into + [edge for edge in self.edges if uses_weights and edge.end == weights]
@@ -71,18 +72,58 @@ class Unrolled:
             return [edge for edge in leaving if edge.end[1] == equation.time]
         return leaving
 
-    def _connect_step(self, cell: str, t: int) -> None:
-        before, entry = self.places["h", t - 1], t - 1 + 0.04
-        for gate in _GATES[cell]:
-            tap = (self.places[gate, t][0], _BUS)
-            self._connect(("h", t - 1), (gate, t), (entry, before[1]), (entry, _BUS), tap)
-            self._connect(("x", t), (gate, t), (self.places["x", t][0], _BUS), tap)
-        for start, end in map(tuple, _INSIDE[cell].split()):
-            self._connect((start, t), (end, t))
-        for name in _CARRIED[cell]:
-            self._connect((name, t - 1), (name, t))
+    def _layout(self) -> tuple[list[str], dict[str, Point]]:
+        """What reads the input or the old state shares a row. Each other value has its own."""
+        depths: dict[str, int] = {}
+        for name, reads in self.reads.items():
+            depths[name] = 1 + max((depths.get(read, 0) for read in reads), default=0)
+        order: list[str] = []
+
+        def visit(name: str) -> None:
+            """The longest chain first, so that each gate stands near what it feeds."""
+            if name in depths and name not in order:
+                for read in sorted(self.reads[name], key=lambda read: -depths.get(read, 0)):
+                    visit(read)
+                order.append(name)
+
+        for name in (*self.states, *self.reads):
+            visit(name)
+        inner = [name for name in order if name not in self.states]
+        gates = [name for name in inner if any(read not in depths for read in self.reads[name])]
+        # The right edge stays free if the input goes straight up to a state.
+        right = 0.62 if any("x" in self.reads[name] for name in self.states) else _RIGHT
+        xs = np.linspace(_LEFT, right, len(gates)).tolist() if gates[1:] else [_MIDDLE]
+        stagger = _ROW * (len(gates) > 4)
+        layout = {name: (xs[k], _GATES + stagger * (k % 2)) for k, name in enumerate(gates)}
+        rows = [name for name in order if name not in (*gates, self.states[0])]
+        bottom = _GATES + stagger + (1.4 if gates[1:] else 1.1)
+        layout |= {name: ((0.385, 0.6)[k % 2], bottom + _ROW * k) for k, name in enumerate(rows)}
+        return gates, layout | {self.states[0]: (_RIGHT, bottom + _ROW * len(rows))}
+
+    def _connect_step(self, t: int) -> None:
+        for name, reads in self.reads.items():
+            for read in reads:
+                if (start := _read_at(read, t)) in self.places:  # noise has no box
+                    self._connect(start, (name, t), *self._corners(start, (name, t)))
         if t > 1:
-            self._connect(("W", t - 1), ("W", t))
+            self._connect((WEIGHTS, t - 1), (WEIGHTS, t))
+
+    def _corners(self, start: Node, end: Node) -> list[Point]:
+        (x0, y0), (x1, y1), left = self.places[start], self.places[end], end[1] - 1
+        if start[0] == "x":
+            up = x1 if end[0] in self.gates else left + _RIGHT
+            return [(x0, _BUS), (up, _BUS), *[(up, y1 - 0.7)] * (up != x1)]
+        if start[1] < end[1]:
+            entry = left + 0.04
+            return [(entry, y0), (entry, _BUS), (x1, _BUS)] if end[0] in self.gates else []
+        is_behind_a_box = any(
+            y == y0 == y1 and min(x0, x1) < x < max(x0, x1) for x, y in self.places.values()
+        )
+        return [(x0, y0 + 0.7), (x1, y1 + 0.7)] * is_behind_a_box
 
     def _connect(self, start: Node, end: Node, *corners: Point) -> None:
         self.edges.append(Edge(start, end, (self.places[start], *corners, self.places[end])))
+
+
+def _read_at(name: str, t: int) -> Node:
+    return (name.removesuffix("_prev"), t - name.endswith("_prev"))

@@ -9,9 +9,9 @@ import plotly.graph_objects as go
 
 from .._checks import flag, whole_number
 from ..analysis import Equation, Walkthrough
-from ..analysis._walkthrough.notation import number, symbol
+from ..analysis._walkthrough.notation import number
 from ._style import BLUE, GREY, GRID, INK, VERMILION, figure, line
-from ._unrolled import Edge, Node, Unrolled
+from ._unrolled import WEIGHTS, Edge, Node, Unrolled
 
 # Fill, border and text. They are opaque, to hide the arrows' ends, and so the same on any page.
 _LOOKS = {
@@ -33,7 +33,7 @@ def walkthrough(walk: Walkthrough, index: int = -1, *, close_up: bool = False) -
     count = len(walk.equations)
     done = walk.equations[: whole_number("index", index, -count, count - 1) % count + 1]
     now, scored = done[-1], ~np.isnan(walk.targets[:, 0])
-    graph = Unrolled(walk.cell, scored.tolist())
+    graph = Unrolled(walk.statements, scored.tolist())
     active = graph.edges_of(now)
     reached = {edge: equation.backward for equation in done for edge in graph.edges_of(equation)}
 
@@ -111,17 +111,19 @@ def _boxes(walk: Walkthrough, graph: Unrolled, done: Sequence[Equation]) -> Iter
 
 
 def _is_shown(equation: Equation, done: Sequence[Equation]) -> bool:
-    """Once a step's weights are all done, their box keeps to the recurrent ones."""
-    return not equation.shares or equation.name == "dW_hh" or equation is done[-1]
+    """Once a step's weights are all done, their box keeps to the first of them."""
+    if not equation.shares or equation is done[-1]:
+        return True
+    return equation.name == next(other.name for other in done if other.shares)
 
 
 def _text(walk: Walkthrough, node: Node, equation: Equation | None) -> tuple[str, bool]:
     """A box's words, and whether its numbers are known yet."""
-    name, t = node
+    (name, t), symbol = node, walk.statements.symbols.symbol
     if equation and equation.shares:
-        entry = "[0]" if equation.name.startswith("db") else "[0,0]"
+        entry = "[0,0]" if "@" in equation.formula else "[0]"
         return f"{symbol(equation.name, t)}{entry} = {number(equation.value[0, 0])}", True
-    if name == "W":
+    if name == WEIGHTS:
         return "the weights" if t == 1 else "the same weights", True
     if equation:
         label, values = symbol(equation.name, equation.time), equation.value.ravel()
@@ -129,9 +131,13 @@ def _text(walk: Walkthrough, node: Node, equation: Equation | None) -> tuple[str
         label, values = symbol(name, t), (walk.inputs if name == "x" else walk.targets)[t - 1]
         label = "target " * (name == "y") + label
     elif t == 0:
-        label, values = symbol(name, t), np.zeros(walk.targets.shape[1])
+        sizes = dict(
+            zip(walk.statements.names.states, walk.statements.cell.state_sizes, strict=True)
+        )
+        label, values = symbol(name, t), np.zeros(sizes[name])
     else:
         return f" {symbol(name, t)} ", False
     if name in ("x", "y"):
         return f"{label} = {', '.join(map(number, values))}", True
-    return "<br>".join([label, *map(number, values)]), True
+    rows, room = list(map(number, values)), max(walk.targets.shape[1], 2)
+    return "<br>".join([label, *(rows if len(rows) <= room else [*rows[: room - 1], "⋮"])]), True

@@ -18,6 +18,7 @@ PAGES = [
     ("inspect", {"look": "gradients", "part": "dependence"}),
     ("experiments", {}),
     ("lessons", {"lesson": "cube"}),
+    ("step", {}),
     ("compare", {"compare": "Classic mistakes"}),
 ]
 # These would take the other widgets out of view, or are commands rather than choices.

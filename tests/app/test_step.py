@@ -2,17 +2,14 @@
 
 import numpy as np
 import pytest
-from pages import press, ran, words
-from streamlit.testing.v1 import AppTest
+from pages import opened, press, ran, reloaded, turn_to, words
 
 import rnncore as rc
+from rnncore.nn.named_cells import EXPLAINED
 
 
 def page(**url):
-    app = AppTest.from_string("from rnncore_app.pages import step\nstep.show()")
-    app.default_timeout = 120
-    app.query_params.update(url)
-    return ran(app)
+    return opened("step", **url)
 
 
 def link(app):
@@ -59,10 +56,58 @@ def test_a_link_carries_the_numbers_and_the_python_repeats_them(monkeypatch):
     assert link(press(app, "Reset numbers")) == {"cell": "gru", "at": "20", "loss": "last"}
 
 
-def test_each_cell_keeps_its_own_numbers():
-    app = page(inputs="2,2,2")
-    assert "inputs" not in link(ran(app.segmented_control(key="step_cell").set_value("gru")))
-    assert "inputs" in link(ran(app.segmented_control(key="step_cell").set_value("rnn")))
+def with_cell(app, cell):
+    return ran(app.segmented_control(key="step_cell").set_value(cell))
+
+
+def test_each_cell_keeps_its_own_numbers_through_a_reload_and_another_page():
+    app = with_cell(page(inputs="2,2,2"), "gru")
+    assert "inputs" not in link(app)
+    app = turn_to(turn_to(reloaded(app, "step"), "guide"), "step")
+    assert link(app)["cell"] == "gru"
+    assert link(with_cell(app, "rnn"))["inputs"] == "2.0,2.0,2.0"
+
+
+@pytest.mark.parametrize("cell", EXPLAINED)
+def test_every_cell_is_stepped_through_and_has_a_table_for_every_weight(cell):
+    walk = rc.analysis.walkthrough(cell)
+    name, values = [*walk.weights.items()][-1]
+    app = page(cell=cell, at="3", **{name: ",".join(["0.25"] * values.size)})
+    changed = rc.analysis.walkthrough(cell, weights={name: np.full_like(values, 0.25)})
+    assert shows(app, changed.equations[2])
+    shown = sum(table.value.size for table in app.dataframe)
+    assert shown == sum(a.size for a in (*walk.weights.values(), walk.inputs, walk.targets))
+
+
+def typed(text):
+    """The page, once this is typed over the first input."""
+    app = page()
+    table = app.dataframe[-1].value.copy()
+    table.iloc[0, 0] = text
+    app.session_state["step-table-rnn-data"] = table
+    return ran(app)
+
+
+@pytest.mark.parametrize(("text", "number"), [("1e-3", 0.001), ("0,5", 0.5), (" −0,125", -0.125)])
+def test_numbers_are_read_as_people_type_them(text, number):
+    assert link(typed(text))["inputs"] == f"{number},-0.5,0.8"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("half", "input x of step 1 must be a number"), (None, "is empty"), ("1,000", "thousands")],
+)
+def test_what_is_no_number_is_refused_with_its_place(text, cause):
+    app = typed(text)
+    assert cause in words(app) and "inputs" not in link(app)
+
+
+def test_how_it_works_has_every_cells_own_equations():
+    app = opened("guide")
+    assert [tab.label for tab in app.tabs] == [cell.label for cell in EXPLAINED.values()]
+    equations = {tab.label: tab.latex[0].value for tab in app.tabs}
+    assert r"c' &= f \odot c + i \odot g" in equations["LSTM"]
+    assert r"peep}_{o} \odot c'" in equations["Peephole"]
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,37 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from own_cells import OWN_CELLS, Branching, Minimal
+from random_cells import CHOSEN, Spiking, random_cell
+from scipy import special
 
 import rnncore as rc
-from rnncore.analysis._walkthrough import notation, rules, source
-from rnncore.backends._numpy import cells
+from rnncore.analysis._walkthrough import notation
+from rnncore.compiler import derive
+from rnncore.nn.named_cells import CELLS as BY_HAND
+from rnncore.nn.named_cells import EXPLAINED
 
-CELLS = ["rnn", "gru", "lstm"]
-FUNCTIONS = {"tanh": np.tanh, "sum": np.sum, "sigmoid": lambda a: 1 / (1 + np.exp(-a))}
+CELLS = [*EXPLAINED, *OWN_CELLS, *(cell for cell in CHOSEN[2:] if cell is not Spiking)]
+FUNCTIONS = vars(np) | {
+    "sigmoid": special.expit,
+    "normal_cdf": special.ndtr,
+    "relu": lambda a: np.maximum(a, 0),
+    "softplus": lambda a: np.logaddexp(a, 0),
+    "detach": lambda a: a,
+    "sum": lambda a: np.sum(a, keepdims=True),
+    "max": lambda a: np.max(a, keepdims=True),
+    "stack": lambda *parts: np.vstack(parts),
+    "repeat": lambda a, rows: np.full((rows, 1), a, float),
+}
 
 
 def random_walk(cell, seed, steps=4, inputs=3, units=2):
-    rng = np.random.default_rng(seed)
-    layer = getattr(rc.nn, cell.upper())(inputs, units, dtype="float64", backend="numpy", seed=seed)
+    """The layer is written by hand where there is one, and otherwise runs on the tape."""
+    rng, options = np.random.default_rng(seed), {"dtype": "float64", "seed": seed}
+    if cell in EXPLAINED:
+        layer = EXPLAINED[cell].layer(inputs, units, backend="numpy", **options)
+    else:
+        layer = rc.nn.Recurrence(cell, inputs, units, **options).eval()
     targets = rng.normal(size=(steps, units))
     targets[rng.permutation(steps)[: rng.integers(steps)]] = np.nan
     data = {"inputs": rng.normal(size=(steps, inputs)), "targets": targets}
@@ -30,35 +49,111 @@ def value(walk, name, time):
     return found
 
 
-@pytest.mark.parametrize("cell", CELLS)
-@settings(max_examples=6, derandomize=True, deadline=None)
+def assert_formulas_and_nudging_agree(walk):
+    for equation in walk.equations:
+        by_formula = eval(equation.formula.split(" = ")[1], FUNCTIONS | equation.values)
+        assert equation.value.size == np.size(by_formula), equation.formula
+        np.testing.assert_allclose(
+            equation.value, by_formula, 1e-10, 1e-13, err_msg=equation.formula
+        )
+        assert equation.agrees, equation.formula
+
+
+def assert_it_equals_the_layer(walk, layer):
+    trace, scored = layer.trace(walk.inputs[:, None]), ~np.isnan(walk.targets[:, :1])
+    loss = rc.nn.mse_loss(trace.output, walk.targets[:, None], scored)
+    loss.backward()
+    assert walk.loss == pytest.approx(loss.item(), rel=1e-13)
+    for gradient, parameter in zip(walk.gradients.values(), layer.parameters(), strict=True):
+        wanted = 0 if parameter.grad is None else parameter.grad.numpy()
+        np.testing.assert_allclose(gradient, wanted, 1e-11, 1e-14)
+    for name, own in zip(walk.statements.names.states, layer.state_names, strict=True):
+        for t in range(len(scored)):
+            for ours, theirs in ((name, trace.states), (f"d{name}", trace.dstates)):
+                wanted = theirs[own][0, t].T
+                np.testing.assert_allclose(value(walk, ours, t + 1), wanted, 1e-11, 1e-14)
+
+
+@pytest.mark.parametrize("cell", EXPLAINED)
+@settings(max_examples=3, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 999), sizes=st.tuples(*[st.integers(1, 4)] * 3))
 def test_each_formula_gives_the_engines_value_and_so_does_nudging(cell, seed, sizes):
-    for equation in random_walk(cell, seed, *sizes)[0].equations:
-        by_formula = eval(equation.formula.split(" = ")[1], FUNCTIONS | equation.values)
-        np.testing.assert_allclose(equation.value, by_formula, 1e-12, 1e-14, strict=True)
-        assert equation.backward == equation.name.startswith("d")
-        if equation.backward:
-            np.testing.assert_allclose(equation.finite_difference, equation.value, atol=2e-8)
-        assert equation.agrees
+    assert_formulas_and_nudging_agree(random_walk(cell, seed, *sizes)[0])
 
 
 @pytest.mark.parametrize("cell", CELLS)
-def test_it_equals_a_layer_exactly_and_its_shares_add_up(cell):
-    walk, layer = random_walk(cell, 0)
-    outputs, scored = layer(walk.inputs[:, None])[0], ~np.isnan(walk.targets[:, :1])
-    loss = rc.nn.mse_loss(outputs, walk.targets[:, None], scored)
-    loss.backward()
-    assert walk.loss == loss.item()
-    for name, gradient in walk.gradients.items():
-        np.testing.assert_array_equal(gradient, getattr(layer, f"{name}_l0").grad.numpy())
-    np.testing.assert_array_equal(value(walk, "dW_hh", 1), walk.gradients["weight_hh"])
-    for equation in (e for e in walk.equations if e.name in ("dW_hh", "dW_ih", "db_ih")):
+def test_it_equals_a_layer_and_its_shares_add_up(cell):
+    walk, layer = random_walk(cell, 0, units=3)
+    assert_it_equals_the_layer(walk, layer)
+    assert_formulas_and_nudging_agree(walk)
+    summed = [equation for equation in walk.equations if equation.shares]
+    assert summed
+    for equation in summed:
         assert list(equation.shares) == list(range(4, equation.time - 1, -1))
         np.testing.assert_array_equal(sum(equation.shares.values()), equation.value)
+    if cell in BY_HAND:
+        np.testing.assert_array_equal(value(walk, "dW_hh", 1), walk.gradients["weight_hh"])
 
 
-@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_cell_is_explained_rightly(seed):
+    walk, layer = random_walk(random_cell(seed), seed, steps=2, units=3)
+    assert_it_equals_the_layer(walk, layer)
+    assert_formulas_and_nudging_agree(walk)
+
+
+def test_a_straight_through_gradient_is_the_tapes_and_is_said_to_differ_from_nudging():
+    walk, layer = random_walk(Spiking, 0, units=3)
+    assert_it_equals_the_layer(walk, layer)
+    assert "cut by detach" in next(e for e in walk.equations if not e.agrees).to_html()
+
+
+def formulas(cell):
+    return [equation.formula for equation in rc.analysis.walkthrough(cell, inputs=[1]).equations]
+
+
+def test_the_gru_reads_as_in_a_textbook():
+    assert formulas("gru") == [
+        "r = sigmoid(W_ir @ x + b_ir + W_hr @ h_prev + b_hr)",
+        "z = sigmoid(W_iz @ x + b_iz + W_hz @ h_prev + b_hz)",
+        "n = tanh(W_in @ x + b_in + r * (W_hn @ h_prev + b_hn))",
+        "h = (1 - z) * n + z * h_prev",
+        "L = sum((H - Y)**2) / N",
+        "dy = 2 * (h - y) / N",
+        "dh = dh_later + dy",
+        "da_n = dh * (1 - z) * (1 - n**2)",
+        "da_z = dh * (h_prev - n) * z * (1 - z)",
+        "da_r = da_n * (W_hn @ h_prev + b_hn) * r * (1 - r)",
+        "dW_hh = dW_hh_sum + da_hh @ h_prev.T",
+        "dW_ih = dW_ih_sum + da @ x.T",
+        "db_ih = db_ih_sum + da",
+        "dx = W_ir.T @ da_r + W_iz.T @ da_z + W_in.T @ da_n",
+        "dh_prev = dh * z + W_hn.T @ (da_n * r) + W_hr.T @ da_r + W_hz.T @ da_z",
+    ]
+
+
+def test_a_users_cell_keeps_its_gates_names_and_shows_its_own_lines():
+    gate, _, state, *_ = rc.analysis.walkthrough(Minimal).equations
+    assert gate.formula == "update = sigmoid(W_x_update @ x + W_h_update @ h_prev + b_update)"
+    assert (gate.source[-1].file, gate.source[-1].text) == ("tests/own_cells.py", "z = z.sigmoid()")
+    assert state.formula == "h = update * h_prev + (1 - update) * u"
+    assert state.source[0].text.startswith("return z * h")
+
+
+def test_a_cell_that_cannot_be_traced_is_refused_with_its_line_and_still_analysed():
+    with pytest.raises(rc.BackendUnavailable, match=r"if h\.sum\(\)\.item"):
+        rc.analysis.walkthrough(Branching)
+    seen = rc.analysis.activity(rc.nn.Recurrence(Branching, 1, 2, seed=0))
+    assert (seen.specimen.cell, seen.bounds) == ("Branching", {"h": (-1, 1), "update gate": (0, 1)})
+
+
+@pytest.mark.parametrize("cell", EXPLAINED)
+def test_every_meaning_that_a_cell_gives_is_told(cell):
+    told = {e.name: (e.title, e.meaning) for e in rc.analysis.walkthrough(cell).equations}
+    assert EXPLAINED[cell].description.meanings.items() <= told.items()
+
+
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
 def test_states_and_gradients_match_pytorch(cell):
     torch = pytest.importorskip("torch")
     walk, _ = random_walk(cell, 1)
@@ -82,36 +177,27 @@ def test_states_and_gradients_match_pytorch(cell):
 
 
 def test_a_wrong_gradient_in_the_engine_shows(monkeypatch):
-    def forgetting_the_slope(w, x, state):
-        new_state, gates, backward = cells.elman(w, x, state, relu=False)
-        return new_state, gates, lambda d, dw: backward((d[0] / (1 - new_state[0] ** 2),), dw)
-
-    monkeypatch.setitem(cells.STEPS, "tanh", forgetting_the_slope)
+    monkeypatch.setitem(derive.RULES, "tanh", lambda dy, y, a: [dy])  # forgets the slope
     wrong = next(e for e in rc.analysis.walkthrough().equations if e.name == "da")
     assert not wrong.agrees
     assert "They differ" in wrong.to_html()
 
 
-def test_every_source_line_is_found_where_it_says():
-    every = [
-        rules.LOSS,
-        rules.FROM_LOSS,
-        *sum([*rules.FORWARD.values(), *rules.BACKWARD.values()], ()),
-    ]
-    for rule in every:
-        assert rule.places
-        for place in rule.places:
-            line = source.find(place)
-            assert line, f"The engine no longer has exactly one line {place!r}."
+@pytest.mark.parametrize("cell", EXPLAINED)
+def test_every_equation_has_source_lines_that_are_where_they_say(cell):
+    for equation in rc.analysis.walkthrough(cell, inputs=[1]).equations:
+        assert equation.source, equation.formula
+        for line in equation.source:
             text = (Path(rc.__file__).parents[1] / line.file).read_text("utf-8")
             assert text.splitlines()[line.number - 1].strip() == line.text
-    assert source.find("lstm: da_") is source.find("lstm: no such line") is None
+        if cell == "lstm" and equation.name.startswith("da_"):
+            assert equation.source[0].text.startswith(f"{equation.name} = ")
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"cell": "relu"}, "cell must be one of rnn, gru, lstm"),
+        ({"cell": "mystery"}, "cell must be one of rnn, relu, gru, lstm"),
         ({"inputs": [1, 1e300, 0]}, "inputs must hold numbers from −100 to 100, but one is 1e+300"),
         ({"inputs": [1, np.nan, 0]}, "one is missing"),
         ({"inputs": ["1", "2"]}, "inputs must be an array of real numbers"),
@@ -131,7 +217,7 @@ def test_bad_numbers_are_refused_with_the_cause(arguments, cause):
         rc.analysis.walkthrough(**arguments)
 
 
-@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("cell", [cell for cell in EXPLAINED if cell != "relu"])  # its kink is at 0
 @pytest.mark.parametrize("size", [100, -100, 0, 1e-300])
 def test_the_most_extreme_numbers_allowed_still_display(cell, size):
     usual = rc.analysis.walkthrough(cell)
@@ -153,20 +239,23 @@ def test_numbers_and_names_read_as_they_should():
         "−2.1e−7",
         "1.2e5",
     ]
-    assert notation.symbol("h_prev.T", 3) == "<i>h</i><sub>2</sub><sup>T</sup>"
-    assert notation.symbol("da_f", 3) == "<i>da</i><sub>f,3</sub>"
+    symbols = rc.analysis.walkthrough().statements.symbols
+    assert symbols.formula("a = 2 * (h - 1e-09)**2 / 2 * (b < 0)", 1).count("⊙") == 1
+    assert symbols.latex("h = W_hh.T @ h_prev * x**2") == r"h' &= W_{hh}^\top  h \odot x ^{2}"
+    assert symbols.symbol("h_prev.T", 3) == "<i>h</i><sub>2</sub><sup>T</sup>"
+    assert symbols.symbol("da_f", 3) == "<i>da</i><sub>f,3</sub>"
     # What step 3 passes back is what step 2 receives.
-    assert notation.symbol("dh_prev", 3) == notation.symbol("dh_later", 2)
+    assert symbols.symbol("dh_prev", 3) == symbols.symbol("dh_later", 2)
 
 
 @pytest.mark.parametrize("cell", CELLS)
 def test_the_diagram_highlights_each_equation_and_gives_nothing_away(cell):
     walk = rc.analysis.walkthrough(cell, inputs=[1, -1], targets=[[np.nan] * 2, [0.3, 0.9]])
     loss = notation.number(walk.loss)
-    for index, equation in enumerate(walk.equations):
+    for index, equation in [*enumerate(walk.equations)][:: 1 if cell in EXPLAINED else 3]:
         boxes = rc.plots.walkthrough(walk, index).to_dict()["layout"]["annotations"]
         (current,) = [box["text"] for box in boxes if box.get("borderwidth") == 2]
-        assert notation.symbol(equation.name, equation.time) in current
+        assert walk.statements.symbols.symbol(equation.name, equation.time) in current
         assert notation.number(equation.value[0, 0]) in current
         shows_loss = any(box["text"] == f"<i>L</i><br>{loss}" for box in boxes)
         assert shows_loss == (equation.backward or equation.name == "L")

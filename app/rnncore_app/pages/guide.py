@@ -1,11 +1,16 @@
 """What the Train page shows, and the engine's own source for each cell."""
 
 import inspect
-from collections.abc import Callable
+import textwrap
+from functools import cache
 
 import streamlit as st
 
-from rnncore.backends._numpy import cells, scan
+from rnncore.analysis._walkthrough.source import by_hand
+from rnncore.analysis._walkthrough.statements import Statements
+from rnncore.backends._numpy import scan
+from rnncore.nn.named_cells import EXPLAINED
+from rnncore_app.page_state import kept
 
 _READING = """
 A recurrent network reads a sequence one step at a time. All that it knows of the past is its
@@ -36,26 +41,6 @@ memorising its training data.
 5. On the sunspots, find where the network starts to memorise.
 """
 
-_CELLS: dict[str, tuple[str, Callable[..., object]]] = {
-    "RNN": (r"h' &= \tanh(W_{ih} x + b_{ih} + W_{hh} h + b_{hh})", cells.elman),
-    "GRU": (
-        r"""r &= \sigma(W_{ir} x + b_{ir} + W_{hr} h + b_{hr}) && \text{reset} \\
-        z &= \sigma(W_{iz} x + b_{iz} + W_{hz} h + b_{hz}) && \text{update} \\
-        n &= \tanh(W_{in} x + b_{in} + r \odot (W_{hn} h + b_{hn})) && \text{candidate} \\
-        h' &= (1 - z) \odot n + z \odot h""",
-        cells.gru,
-    ),
-    "LSTM": (
-        r"""i &= \sigma(W_{ii} x + b_{ii} + W_{hi} h + b_{hi}) && \text{input} \\
-        f &= \sigma(W_{if} x + b_{if} + W_{hf} h + b_{hf}) && \text{forget} \\
-        g &= \tanh(W_{ig} x + b_{ig} + W_{hg} h + b_{hg}) && \text{candidate} \\
-        o &= \sigma(W_{io} x + b_{io} + W_{ho} h + b_{ho}) && \text{output} \\
-        c' &= f \odot c + i \odot g \\
-        h' &= o \odot \tanh(c')""",
-        cells.lstm,
-    ),
-}
-
 
 def show() -> None:
     st.set_page_config(page_title="How it works · RNN Lab")
@@ -66,11 +51,33 @@ def show() -> None:
     with source:
         st.subheader("One time step", anchor=False)
         st.markdown(
-            "This is the engine's own code, with each gradient beside the line that it belongs "
-            "to. `dv` means $\\partial L / \\partial v$. The fast kernels are tested against it."
+            "A cell is written once, as its `step`. These equations, the backward pass and the "
+            "fast kernels are all made from that. `dv` means $\\partial L / \\partial v$."
         )
-        for tab, (equations, step) in zip(st.tabs(list(_CELLS)), _CELLS.values(), strict=True):
-            tab.latex(rf"\begin{{aligned}}{equations}\end{{aligned}}")
-            tab.code(inspect.getsource(step), language="python")
+        labels = [cell.label for cell in EXPLAINED.values()]
+        tabs = st.tabs(labels, key=kept("guide-cell", labels[0])["key"], on_change="rerun")
+        for tab, name in zip(tabs, EXPLAINED, strict=True):
+            with tab:
+                _explain(name)
         with st.expander("The loop over time, and backpropagation through time"):
             st.code(inspect.getsource(scan), language="python")
+
+
+def _explain(name: str) -> None:
+    statements = _statements(name)
+    st.latex(statements.to_latex())
+    st.code(textwrap.dedent(inspect.getsource(statements.cell.step)), language="python")
+    if step := by_hand(statements.cell):
+        st.markdown(
+            "The same step by hand, with each gradient beside the line that it belongs to. The "
+            "kernels are tested against it."
+        )
+        st.code(inspect.getsource(step), language="python")
+    else:
+        st.markdown("Its backward pass, as the chain rule derives it.")
+        st.code("\n".join(statements.backward_formulas()), language="python", wrap_lines=True)
+
+
+@cache
+def _statements(name: str) -> Statements:
+    return Statements(EXPLAINED[name].cell(1, 2, dtype="float64", seed=0))

@@ -1,4 +1,10 @@
-"""A tiny network's forward and backward pass, one equation at a time."""
+"""A tiny network's forward and backward pass, one equation at a time, for any cell.
+
+naming      gives the values of a cell's graph their letters
+statements  writes both passes as equations in those letters
+recording   computes their numbers, and `nudging` checks the gradients
+walking     puts them together
+"""
 
 from .equation import Equation
 from .walking import Walkthrough, walkthrough

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...devices import Array
-from .notation import is_name, matrix, number, symbol, tokens
+from .notation import Symbols, is_name, matrix, number, tokens
 from .nudging import NUDGE
 from .source import Line
 
@@ -15,6 +15,7 @@ _STYLE = """<style>
 .rnn-equation { --tint: #0072B233; display: grid; gap: .6em; }
 .rnn-equation.backward { --tint: #D55E0033; }
 .rnn-equation .formula { font: 1.35em/1.4 "STIX Two Text", Cambria, Georgia, serif; }
+.rnn-equation .helper { font-size: .75em; margin-left: 1.5em; }
 .rnn-equation .rows { display: flex; flex-wrap: wrap; gap: .6em 2.5em; }
 .rnn-equation .row { display: flex; flex-wrap: wrap; align-items: center; gap: .5em .35em; }
 .rnn-equation .row > :not(.term) { padding-top: 1.4em; }
@@ -39,7 +40,7 @@ class Equation:
         time: The time step, from 1.
         formula: As NumPy on column vectors, where `dv` is dL/dv.
         values: The engine's value for each name in the formula.
-        source: The engine's lines that compute it, each with `file`, `number` and `text`.
+        source: The cell's or the engine's lines for it, each with `file`, `number` and `text`.
         finite_difference: For a gradient, the same value found by nudging.
         shares: For a weight's gradient, what each step has added so far, the last step first.
     """
@@ -53,6 +54,8 @@ class Equation:
     finite_difference: Array | None = field(repr=False)
     shares: dict[int, Array] = field(repr=False)
     _loss: float = field(repr=False)
+    _symbols: Symbols = field(repr=False)
+    _helpers: tuple[str, ...] = field(repr=False)  # formulas of its own names
 
     @property
     def name(self) -> str:
@@ -77,9 +80,9 @@ class Equation:
     def to_html(self) -> str:
         """The formula, its numbers, and for a gradient the check."""
         written = tokens(self.formula)
-        formula = " ".join(symbol(token, self.time) for token in written)
-        for spaced in ("( ", " )", " ²", "tanh ", "σ "):
-            formula = formula.replace(spaced, spaced.strip())
+        formula = self._symbols.formula(self.formula, self.time)
+        if helpers := [self._symbols.formula(helper, self.time) for helper in self._helpers]:
+            formula += f' <span class="helper">with {" and ".join(helpers)}</span>'
         worked = [*map(self._term, written[2:]), "<span>=</span>", self._term(self.name, "result")]
         rows = ["".join(worked), self._ledger(), self._check()]
         return (
@@ -91,15 +94,17 @@ class Equation:
 
     def _repr_html_(self) -> str:
         code = "\n".join(f"{line.file}:{line.number}  {line.text}" for line in self.source)
-        words = f"<p><b>Step {self.time}. {self.title}.</b> {html.escape(self.meaning)}</p>"
+        title = html.escape(self.title)
+        words = f"<p><b>Step {self.time}. {title}.</b> {html.escape(self.meaning)}</p>"
         return f"{words}{self.to_html()}<pre>{html.escape(code)}</pre>"
 
     def _term(self, token: str, kind: str = "") -> str:
+        symbol = self._symbols.symbol(token, self.time)
         if not is_name(token):
-            kind = "power" if token == "**2" else "sign"
-            return f'<span class="{kind}">{symbol(token, self.time)}</span>'
+            kind = "power" if token.startswith("**") else "sign"
+            return f'<span class="{kind}">{symbol}</span>'
         value = self.values[token.removesuffix(".T")]
-        return matrix(value.T if token.endswith(".T") else value, symbol(token, self.time), kind)
+        return matrix(value.T if token.endswith(".T") else value, symbol, kind)
 
     def _ledger(self) -> str:
         if not self.shares:
@@ -125,7 +130,8 @@ class Equation:
             f"<b>✓ They agree</b>: the largest difference is {gap}."
             if self.agrees
             else f"<b>✗ They differ</b> by up to {gap}. Either the loss bends within one nudge, "
-            "as it can with large weights, or the gradient is wrong."
+            "as it can at a kink or with large weights, or the gradient is cut by detach, or it "
+            "is wrong."
         )
         return (
             f'<div class="remark">{verdict} A finite difference needs no calculus: move each '
@@ -134,7 +140,8 @@ class Equation:
         )
 
     def _nudged(self) -> str:
-        nudged = symbol("h" if self.name == "dy" else self.name[1:], self.time)
+        name = self._symbols.states[0] if self.name == "dy" else self.name[1:]
+        nudged = self._symbols.symbol(name, self.time)
         if self.shares:
             return nudged + f" (from step {self.time} on)" * (self.time > 1)
         if self.name.endswith("_prev"):

@@ -2,27 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import one_of
-from ...backends._contract import Cell, Weights
+from ...compiler.graph import Node
 from ...devices import Array
+from ...nn import Cell, Recurrence
+from ...nn.cells.standard import StandardCell
+from ...nn.named_cells import EXPLAINED
+from .statements import Statements
 
-CELLS: dict[str, Cell] = {"rnn": "tanh", "gru": "gru", "lstm": "lstm"}
-GATES = {"rnn": "", "gru": "rzn", "lstm": "ifgo"}  # in the order of the weights' rows
-WEIGHTS = {"weight_ih": "W_ih", "weight_hh": "W_hh", "bias_ih": "b_ih", "bias_hh": "b_hh"}
 LARGEST, MOST_STEPS, MOST_WIDTH = 100, 8, 4
+_MOST_WEIGHTS = 1000
 
 _INPUTS = ((1.0,), (-0.5,), (0.8,))
 _TARGETS = ((0.9, 0.5), (-0.6, 0.8), (-0.7, -0.9))
+_TENTHS = {"weight_ih": (4, 9), "weight_hh": (3, 9), "bias_ih": (1, 3), "bias_hh": (1, 1)}
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    cell: str
-    weights: Weights
+    statements: Statements
     inputs: Array  # [T, I]
     targets: Array  # [T, H], NaN at a step that is not scored
 
@@ -30,14 +33,28 @@ class Network:
     def scored(self) -> Array:
         return ~np.isnan(self.targets[:, 0])
 
+    @cached_property
+    def parameters(self) -> list[Array]:
+        """The values of the graph's parameters."""
+        return [parameter.numpy() for parameter in self.statements.program.parameters]
+
+    def first_state(self, batch: int) -> list[Array]:
+        return [np.zeros((batch, node.width)) for node in self.statements.graph.states.values()]
+
+    def given(self, t: int, state: list[Array]) -> dict[Node, Array]:
+        """What the graph is given at step t. Noise is 0, as it is outside training."""
+        graph = self.statements.graph
+        given = {node: np.zeros((len(state[0]), node.width)) for node in graph.inputs}
+        given[graph.inputs[0]] += self.inputs[t]
+        return given | dict(zip(graph.states.values(), state, strict=True))
+
 
 def checked_network(
-    cell: str,
+    cell: str | type[Cell],
     weights: Mapping[str, ArrayLike] | None,
     inputs: ArrayLike | None,
     targets: ArrayLike | None,
 ) -> Network:
-    gates = max(len(GATES[one_of("cell", cell, CELLS)]), 1)
     x = _numbers("inputs", _INPUTS if inputs is None else inputs)
     x = x[:, None] if x.ndim == 1 else x
     if x.ndim != 2 or not (0 < len(x) <= MOST_STEPS and 0 < x.shape[1] <= MOST_WIDTH):
@@ -56,31 +73,51 @@ def checked_network(
     if gaps.all() or (gaps.any(axis=1) != gaps.all(axis=1)).any():
         raise ValueError("Each step needs a target for every unit or for none, and one needs all.")
 
-    w = _round_weights(gates, y.shape[1], x.shape[1])
+    made = _new_cell(cell, x.shape[1], y.shape[1])
+    w = _round_weights(made)
     for key, given in (weights or {}).items():
-        name = one_of("a weight's name", str(key).removesuffix("_l0"), w)
+        name = one_of("a weight's name", str(key).removeprefix("cells.0.").removesuffix("_l0"), w)
         if (values := _numbers(name, given)).shape != w[name].shape:
             raise ValueError(
                 f"{name} must have shape {w[name].shape} for the {y.shape[1]} units of the targets "
                 f"and {x.shape[1]} input(s), got {values.shape}"
             )
         w[name] = values
-    return Network(cell, w, x, y)
+    made.load_state_dict(w)
+    return Network(Statements(made), x, y)
 
 
-def _round_weights(gates: int, units: int, inputs: int) -> Weights:
-    """Tenths, so that a student can check the first step by hand."""
-    rng, rows = np.random.default_rng(1), gates * units
+def _new_cell(cell: str | type[Cell], inputs: int, units: int) -> Cell:
+    if isinstance(cell, type):  # a layer checks that the class is well made
+        made = Recurrence(cell, inputs, units, dtype="float64", seed=1).cells[0]
+    else:
+        made = EXPLAINED[one_of("cell", cell, EXPLAINED)].cell(
+            inputs, units, dtype="float64", seed=1
+        )
+    if made.state_sizes[0] != units:
+        raise ValueError(f"The cell's output must have the {units} units of the targets.")
+    if (count := sum(p.data.size for p in made.parameters())) > _MOST_WEIGHTS:
+        raise ValueError(
+            f"The cell has {count:,} weights, and at most {_MOST_WEIGHTS:,} are shown."
+        )
+    return made.eval()
 
-    def tenths(least: int, most: int, *shape: int) -> Array:
-        return rng.integers(least, most + 1, shape) * rng.choice([-1, 1], shape) / 10
 
-    return {
-        "weight_ih": tenths(4, 9, rows, inputs),
-        "weight_hh": tenths(3, 9, rows, units),
-        "bias_ih": tenths(1, 3, rows),
-        "bias_hh": tenths(1, 1, rows),
-    }
+def _round_weights(cell: Cell) -> dict[str, Array]:
+    """One digit each, so that a student can check the first step by hand."""
+    weights = cell.state_dict()
+    for values in weights.values():
+        if (
+            len(np.unique(values)) > 1
+        ):  # rounding one that is filled with 0.99 would change the cell
+            values.flat[:] = [float(f"{value:.1g}") for value in values.flat]
+    if isinstance(cell, StandardCell):  # none so small that its part is hard to see
+        rng = np.random.default_rng(1)
+        for name, (least, most) in _TENTHS.items():
+            if name in weights:
+                tenths = rng.integers(least, most + 1, weights[name].shape)
+                weights[name] = tenths * rng.choice([-1, 1], tenths.shape) / 10
+    return weights
 
 
 def _numbers(name: str, given: ArrayLike, gaps: bool = False) -> Array:

@@ -1,67 +1,60 @@
 """Gradients without calculus: nudge one number, and see how far the loss moves.
 
-The network is written out again here, forward only, so that the check shares no code with the
-engine. Vectors are columns, and a leading axis holds all the nudges of one quantity.
+Only the forward graph is run, so the check shares nothing with the rules of the backward pass.
+All the nudges of one quantity run together, each as a sequence of the batch.
 """
 
-from collections.abc import Callable
-from functools import partial
+import math
 
 import numpy as np
 
+from ...compiler.evaluate import evaluate
+from ...compiler.graph import Node, block_index
 from ...devices import Array
-from .network import WEIGHTS, Network
+from .network import Network
 
 NUDGE = 1e-6
 
-Tap = Callable[[int, str, Array], Array]  # (time, name, value) -> the value to go on with
 
+def finite_difference(network: Network, nudged: Node | int | None, time: int) -> Array:
+    """The gradient at step `time`, counted from 0, as a flat array.
 
-def finite_difference(network: Network, name: str, time: int, shape: tuple[int, ...]) -> Array:
-    """dL/d`name` at step `time`, counted from 0.
-
-    A weight is nudged from that step on, which gives the sum that backpropagation has reached
-    there. "y" is h on its way to the loss alone, and "h_prev" is h on its way into a step.
+    `nudged` is a node, or a parameter's position, or None for the output on its way to the loss
+    alone. A parameter is nudged from that step on, which gives the sum that backpropagation has
+    reached there.
     """
-    size = int(np.prod(shape))
-    nudges = NUDGE * np.concatenate([np.eye(size), -np.eye(size)]).reshape(-1, *shape)
+    graph, parameters = network.statements.graph, network.parameters
+    if isinstance(nudged, int):
+        shape, times = parameters[nudged].shape, range(time, len(network.inputs))
+        readers = (n for n in network.statements.names.order if n.op in ("parameter", "product"))
+        nodes = [node for node in readers if node.detail.parameter == nudged]
+    else:
+        shape, times = ((nudged or graph.results[0]).width,), range(time, time + 1)
+        nodes = [nudged] if nudged else []
+    size = math.prod(shape)
+    nudges = NUDGE * np.concatenate([np.eye(size), -np.eye(size)]).reshape(2 * size, *shape)
 
-    def tap(t: int, tapped: str, value: Array) -> Array:
-        is_due = t >= time if name in WEIGHTS.values() else t == time
-        return value + nudges if tapped == name and is_due else value
-
-    up, down = np.broadcast_to(_loss(network, tap), 2 * size).reshape(2, *shape)
+    state, total = network.first_state(2 * size), np.zeros(2 * size)
+    for t, target in enumerate(network.targets):
+        values = network.given(t, state)
+        for node in nodes * (t in times):
+            values = evaluate([node], values, parameters)
+            values[node] = values[node] + (
+                nudges if node is nudged else _moved(node, nudges, values)
+            )
+        values = evaluate(graph.results, values, parameters)
+        state = [values[result] for result in graph.results]
+        if network.scored[t]:
+            output = state[0] + nudges if nudged is None and t == time else state[0]
+            total += ((output - target) ** 2).sum(axis=1)
+    up, down = np.split(total / network.targets[network.scored].size, 2)
     return (up - down) / (2 * NUDGE)
 
 
-def _loss(network: Network, tap: Tap) -> Array:
-    units = network.targets.shape[1]
-    h = c = np.zeros((units, 1))
-    total = np.zeros(())
-    for t, (x, target) in enumerate(zip(network.inputs, network.targets, strict=True)):
-        at = partial(tap, t)
-        w_ih, w_hh, b_ih, b_hh = (
-            at(symbol, network.weights[name].reshape(len(network.weights[name]), -1))
-            for name, symbol in WEIGHTS.items()
-        )
-        h, c = at("h_prev", h), at("c_prev", c)
-        from_x, from_h = w_ih @ at("x", x[:, None]) + b_ih, w_hh @ h + b_hh
-        if network.cell == "rnn":
-            h = np.tanh(at("a", from_x + from_h))
-        elif network.cell == "gru":
-            (x_r, x_z, x_n), (h_r, h_z, h_n) = np.split(from_x, 3, -2), np.split(from_h, 3, -2)
-            r, z = _sigmoid(at("a_r", x_r + h_r)), _sigmoid(at("a_z", x_z + h_z))
-            h = (1 - z) * np.tanh(at("a_n", x_n + r * h_n)) + z * h
-        else:
-            a_i, a_f, a_g, a_o = np.split(from_x + from_h, 4, -2)
-            written = _sigmoid(at("a_i", a_i)) * np.tanh(at("a_g", a_g))
-            c = at("c", _sigmoid(at("a_f", a_f)) * c + written)
-            h = _sigmoid(at("a_o", a_o)) * np.tanh(c)
-        h = at("h", h)
-        if network.scored[t]:
-            total = total + ((at("y", h) - target[:, None]) ** 2).sum(axis=(-2, -1))
-    return total / (units * network.scored.sum())
-
-
-def _sigmoid(a: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -a))
+def _moved(node: Node, nudges: Array, values: dict[Node, Array]) -> Array:
+    """What nudging its parameter adds to a node: (W + E) v is exactly W v + E v."""
+    block = nudges[(slice(None), *block_index(node, nudges.shape[1:]))]
+    if node.op == "parameter":
+        return block.reshape(len(nudges), -1)
+    product = "noi,ni->no" if node.detail.summed_axis else "nio,ni->no"
+    return np.einsum(product, block, values[node.args[0]])

@@ -1,86 +1,80 @@
-"""Runs the engine on the tiny network, and names every number that it gives."""
+"""Runs the cell's graph and its derived backward pass, and names every number that they give."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ...autograd import tensor
-from ...backends._contract import PassTrace, Weights
-from ...backends._numpy.cells import STEPS, affine
-from ...backends._numpy.scan import scan
+from ...compiler.evaluate import evaluate
+from ...compiler.graph import Node
 from ...devices import Array
 from ...nn import mse_loss
-from .network import CELLS, GATES, WEIGHTS, Network
+from .network import Network
+from .shares import Term, terms_of
 
-Values = dict[str, Array]  # matrices and column vectors, by their names in the formulas
+
+class Recording(NamedTuple):
+    steps: list[dict[Node, Array]]  # each node of both passes, as a row
+    shares: list[dict[int, Array]]  # what each step adds to a parameter's gradient, by position
+    constants: dict[str, Array]  # matrices and column vectors that no step changes, by name
+    gradients: dict[str, Array]  # of the cell's own parameters
 
 
-def record(network: Network) -> tuple[list[Values], Weights]:
-    """Each time step's values, and the gradients of the weights."""
-    cell, w, x = CELLS[network.cell], network.weights, network.inputs[:, None]
-    parts, gates = "hc" if cell == "lstm" else "h", GATES[network.cell]
-    zeros = tuple(np.zeros((1, network.targets.shape[1])) for _ in parts)
+def record(network: Network) -> Recording:
+    statements, parameters = network.statements, network.parameters
+    graph, derived = statements.graph, statements.derived
 
-    trace = PassTrace()
-    states, _, backward = scan(cell, w, x, zeros, None, True, trace)
-    outputs = tensor(states, requires_grad=True)
-    loss = mse_loss(outputs, network.targets[:, None], network.scored[:, None])
+    steps, state = [], network.first_state(1)
+    for t in range(len(network.inputs)):
+        steps.append(evaluate(statements.names.values, network.given(t, state), parameters))
+        state = [steps[-1][result] for result in graph.results]
+
+    outputs = tensor(np.vstack([step[graph.results[0]] for step in steps]), requires_grad=True)
+    loss = mse_loss(outputs, network.targets, network.scored)
     loss.backward()
     assert outputs.grad is not None
-    dy = outputs.grad.numpy()
-    _, _, gradients = backward(dy, zeros)
 
-    shared = _named_weights(network) | {
-        "H": states[network.scored, 0].T,
+    terms = {k: terms_of(derived, k) for k in range(len(parameters))}
+    wanted = [statement.node for statement in statements.backward if statement.node]
+    wanted += [node for statement in statements.backward for _, node, _ in statement.local]
+    wanted += [node for each in terms.values() for term in each for node in term[:2] if node]
+    dlater = network.first_state(1)
+    for step, dy in zip(steps[::-1], outputs.grad.numpy()[::-1], strict=True):
+        step |= zip((derived.doutput, *derived.dresults), (dy[None], *dlater), strict=True)
+        step |= evaluate(wanted, step, parameters)
+        dlater = [step[dstate] for dstate in derived.dstates]
+    shares = [{k: _share(each, step) for k, each in terms.items() if each} for step in steps]
+
+    constants = _named_parts(network) | {
+        "H": outputs.numpy()[network.scored].T,
         "Y": network.targets[network.scored].T,
         "N": np.array([[network.targets[network.scored].size]]),
         "L": np.array([[loss.item()]]),
     }
-    # The loop keeps a step's inner gradients to itself, so each step is run again alone.
-    steps: list[Values] = []
-    dlater, total = zeros, _zeros_like(w)
-    for t in reversed(range(len(x))):
-        before = tuple(part[t - 1] for part in trace.states) if t else zeros
-        after, gate_values, step_backward = STEPS[cell](w, x[t], before)
-        share = _zeros_like(w)
-        dx, dbefore, dafter = step_backward((trace.dstates[0][t], *dlater[1:]), share)
-
-        rows = {"x": x[t], "y": network.targets[t], "dx": dx, "dy": dy[t]}
-        rows |= zip(gates, gate_values, strict=True)
-        if not gates:
-            rows["a"] = affine(w, "ih", x[t])[0] + affine(w, "hh", before[0])[0]
-        for k, part in enumerate(parts):
-            rows |= {f"{part}_prev": before[k], part: after[k], f"d{part}": dafter[k]}
-            rows |= {f"d{part}_prev": dbefore[k], f"d{part}_later": dlater[k]}
-        # With one sequence, a bias's gradient is that of the sum to which the bias was added.
-        rows |= {"da": share["bias_ih"], "da_hh": share["bias_hh"]}
-        rows |= _by_gate("da_", share["bias_ih"], gates)
-
-        values = shared | {name: row.reshape(-1, 1) for name, row in rows.items()}
-        for name, symbol in WEIGHTS.items():
-            values[f"d{symbol}_sum"] = _matrix(total[name])
-            total[name] = total[name] + share[name]
-            values |= {f"d{symbol}": _matrix(total[name]), f"d{symbol}_share": _matrix(share[name])}
-        steps.insert(0, values)
-        dlater = dbefore
-    return steps, gradients
+    return Recording(steps, shares, constants, _gradients(network, shares))
 
 
-def _named_weights(network: Network) -> Values:
-    """Whole, and gate by gate as PyTorch's documentation names them: W_if, b_hz."""
-    named = {}
-    for name, symbol in WEIGHTS.items():
-        named[symbol] = _matrix(network.weights[name])
-        named |= _by_gate(symbol[:-1], named[symbol], GATES[network.cell])
+def _share(terms: tuple[Term, ...], step: dict[Node, Array]) -> Array:
+    return np.sum([step[a].T @ step[b] if b else step[a].T for a, b, _ in terms], axis=0)
+
+
+def _named_parts(network: Network) -> dict[str, Array]:
+    named, parameters = {}, network.parameters
+    for part, name in network.statements.names.parts.items():
+        values = parameters[part.parameter][tuple(slice(*ends) for ends in part.ranges)]
+        named[name] = values if part.is_matrix else np.reshape(values, (-1, 1))
     return named
 
 
-def _by_gate(prefix: str, stacked: Array, gates: str) -> Values:
-    blocks = np.split(stacked, len(gates)) if gates else []
-    return {prefix + gate: block for gate, block in zip(gates, blocks, strict=True)}
-
-
-def _matrix(array: Array) -> Array:
-    return array.reshape(len(array), -1)
-
-
-def _zeros_like(weights: Weights) -> Weights:
-    return {name: np.zeros_like(weight) for name, weight in weights.items()}
+def _gradients(network: Network, shares: list[dict[int, Array]]) -> dict[str, Array]:
+    """The tape does the last of it, where a step computes with a parameter before using it."""
+    used, cell = network.statements.program.parameters, network.statements.cell
+    total = tensor(0, "float64", requires_grad=True)
+    for k in shares[0]:
+        gradient = np.reshape(sum(share[k] for share in reversed(shares)), used[k].shape)
+        total = total + (used[k] * gradient).sum()
+    total.backward()
+    return {
+        name: np.zeros(parameter.shape) if parameter.grad is None else parameter.grad.numpy()
+        for name, parameter in cell.named_parameters()
+    }

@@ -6,6 +6,7 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore_app import live
+from rnncore_app.page_state import kept
 
 from . import editing, example, moving
 from .example import CELLS, LOSSES, Example
@@ -62,11 +63,10 @@ def _switch(label: str, key: str, options: dict[str, str]) -> None:
         label,
         list(options),
         format_func=options.__getitem__,
-        key=key,
         required=True,
         on_change=keep_place,
         label_visibility="collapsed",
-        persist_state="session",
+        **kept(key, next(iter(options)), options.__contains__),
     )
 
 

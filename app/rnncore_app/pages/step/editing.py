@@ -1,66 +1,88 @@
 """The tables in which a student changes the weights, inputs and targets."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from rnncore.analysis._walkthrough.network import GATES, WEIGHTS
+from rnncore.compiler.formula import decimal
 from rnncore.devices import Array
+from rnncore_app.page_state import edited_table
 from rnncore_app.text import problem
 
-from .example import Example, keep
+from .example import Example, chosen, keep_numbers, start_from, walk
 
-_SYMBOLS = WEIGHTS | {"inputs": "input x", "targets": "target y"}
+_DATA = {"inputs": "input x", "targets": "target y"}
 
 
 def edit(example: Example) -> Example:
     """Returns the example with the tables' numbers, or unchanged after saying why it cannot be."""
-    numbers, units = example.numbers, range(example.numbers["targets"].shape[1])
-    gates = [f"gate {gate}, " for gate in GATES[example.cell]] or [""]
-    message = st.container()
+    numbers, statements = example.numbers, walk(example).statements
+    names = (parameter.name for parameter in statements.graph.parameters)
+    symbols = dict(zip(names, statements.names.parameters, strict=True)) | _DATA
+    units = [f"unit {unit}" for unit in range(statements.cell.hidden_size)]
+    gated = [f"gate {g.letter}, {unit}" for g in statements.about.gates.values() for unit in units]
+    weights = {name: values for name, values in numbers.items() if name not in _DATA}
+
+    message, typed = st.container(), dict[str, pd.DataFrame]()
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        rows = [f"{gate}unit {unit}" for gate in gates for unit in units]
-        edited = _table(f"{example.cell}-weights", {name: numbers[name] for name in WEIGHTS}, rows)
+        for count in dict.fromkeys(map(len, weights.values())):
+            rows = gated if count == len(gated) else [f"unit {row}" for row in range(count)]
+            alike = {name: values for name, values in weights.items() if len(values) == count}
+            typed |= _table(f"{example.cell}-{count}", alike, symbols, rows)
     with right:
         rows = [f"step {t + 1}" for t in range(len(numbers["inputs"]))]
-        data = {name: numbers[name] for name in ("inputs", "targets")}
-        edited |= _table(f"{example.cell}-data", data, rows)
+        typed |= _table(f"{example.cell}-data", {n: numbers[n] for n in _DATA}, symbols, rows)
     try:
-        example = example.with_numbers(edited)
+        example = example.with_numbers(
+            {name: _read(table).reshape(numbers[name].shape) for name, table in typed.items()}
+        )
     except ValueError as error:
         with message:
             problem("That cannot be used, so the page shows the last good numbers.", error)
-    keep(example)
+    keep_numbers(example)
     return example
 
 
-def _table(name: str, arrays: Mapping[str, Array], rows: list[str]) -> dict[str, Array]:
-    """Arrays side by side, as the student has left them."""
-    state = st.session_state
-    key = f"step-{name}-{state.step_edition}"
-    headings = {array: _headings(array, values) for array, values in arrays.items()}
-    # An editor holds its edits against the table that it began with, and forgets them off screen.
-    if key not in state:
-        columns = [heading for group in headings.values() for heading in group]
-        state[f"step-{name}"] = pd.DataFrame(np.column_stack(list(arrays.values())), rows, columns)
-    start = state[f"step-{name}"]
-    plain = {column: st.column_config.NumberColumn(format="plain") for column in start}
-    fixed = {"_index": st.column_config.TextColumn("", disabled=True)}
-    table = st.data_editor(start, key=key, column_config=plain | fixed, row_height=30)
-    return {
-        array: table[group].to_numpy(float, na_value=np.nan).reshape(arrays[array].shape)
-        for array, group in headings.items()
-    }
-
-
-def _headings(name: str, values: Array) -> list[str]:
-    width = values[0].size
-    return [_SYMBOLS[name] + f" [{k}]" * (width > 1) for k in range(width)]
-
-
 def reset() -> None:
-    keep(Example(st.session_state.step_cell))
-    st.session_state.step_edition += 1
+    start_from(Example(chosen().cell))
+
+
+def _table(
+    key: str, arrays: Mapping[str, Array], symbols: Mapping[str, str], rows: list[str]
+) -> dict[str, pd.DataFrame]:
+    """Arrays side by side, as text: a column of numbers drops 1e-3 and 0,5 without a word."""
+    headings = {
+        name: [
+            symbols.get(name, name) + f" [{k}]" * (values[0].size > 1)
+            for k in range(values[0].size)
+        ]
+        for name, values in arrays.items()
+    }
+    columns = [heading for group in headings.values() for heading in group]
+    usual = pd.DataFrame(np.column_stack(list(arrays.values())), rows, columns).map(decimal)
+    config = {column: st.column_config.TextColumn(alignment="right") for column in columns}
+    config["_index"] = st.column_config.TextColumn("", disabled=True)
+    table = edited_table(f"step-table-{key}", usual, column_config=config, row_height=30)
+    return {name: table[group] for name, group in headings.items()}
+
+
+def _read(table: pd.DataFrame) -> Array:
+    cells = ((row, column) for row in table.index for column in table.columns)
+    return np.array([_number(table.at[row, column], f"{column} of {row}") for row, column in cells])
+
+
+def _number(typed: object, place: str) -> float:
+    text = typed.strip().replace("−", "-") if isinstance(typed, str) else ""
+    if re.fullmatch(r"[-+]?[1-9]\d*,\d{3}", text):
+        raise ValueError(
+            f"{place} is {text}. Is that comma for thousands? Write decimals with a point."
+        )
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        found = repr(text[:40]) if text else "empty"
+        raise ValueError(f"{place} must be a number such as 0.5 or 1e-3, but is {found}") from None

@@ -1,25 +1,28 @@
 """What the page shows: a cell, its numbers and an equation. The URL holds a copy of all three."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-import streamlit as st
 
 import rnncore as rc
 from rnncore.devices import Array
+from rnncore.nn.named_cells import EXPLAINED
 from rnncore.training._settings import Rule
+from rnncore_app.page_state import forget, keep, new_link, recall, write_link
 from rnncore_app.text import problem
 
-CELLS = {"rnn": "RNN", "gru": "GRU", "lstm": "LSTM"}
+CELLS = {name: cell.label for name, cell in EXPLAINED.items()}
 LOSSES = {"all": "Every step has a target", "last": "Only the last"}
 _LONGEST_LIST = 2000  # characters in a link
 
 
 @dataclass(frozen=True)
 class Example:
-    cell: str = "rnn"
+    cell: str = next(iter(CELLS))
     loss: str = "all"
     changes: tuple[tuple[str, tuple[float, ...]], ...] = ()  # arrays, flattened
 
@@ -57,51 +60,59 @@ def usual_numbers(cell: str) -> dict[str, Array]:
 
 def chosen() -> Example:
     """Each cell keeps its own numbers."""
-    state = st.session_state
-    return replace(
-        state.step_examples.get(state.step_cell, Example(state.step_cell)), loss=state.step_loss
-    )
+    cell, loss = recall("step_cell", Example.cell), recall("step_loss", Example.loss)
+    return Example(cell, loss, recall(f"step-changes-{cell}", ()))
 
 
-def keep(example: Example) -> None:
-    st.session_state.step_examples[example.cell] = example
+def keep_numbers(example: Example) -> None:
+    keep({f"step-changes-{example.cell}": example.changes})
+
+
+def start_from(example: Example) -> None:
+    """Its numbers also replace whatever is typed in its cell's tables."""
+    forget(f"step-table-{example.cell}-")
+    keep_numbers(example)
 
 
 def read_url() -> None:
     """Follow the link that led here, unless this page wrote it."""
-    state, link = st.session_state, st.query_params.to_dict()
-    if "step_link" in state and link in ({}, state.step_link):
+    if not (link := new_link("step")):
         return
-    example, at = Example(), 1
-    for name in ("cell", "loss", *usual_numbers("rnn"), "at"):  # each depends on those before it
-        if name not in link:
-            continue
-        try:
-            if name == "at":
-                at = Rule(int, "", (), 1, len(walk(example).equations)).parse(name, link[name][:40])
-            else:
+    example = Example()
+    for name, choices in (("cell", CELLS), ("loss", LOSSES)):
+        if name in link:
+            with _ignoring_a_fault():
+                choice: Any = Rule(str, "", tuple(choices)).parse(name, link[name][:40])
+                example = replace(example, **{name: choice})
+    for name in usual_numbers(example.cell):
+        if name in link:
+            with _ignoring_a_fault():
                 example = _following(example, name, link[name])
-        except ValueError as error:
-            problem("Part of this link was ignored.", error)
-    state.update(step_cell=example.cell, step_loss=example.loss, step_at=at - 1, step_link=link)
-    state.step_examples = state.get("step_examples", {}) | {example.cell: example}
-    state.step_edition = state.get("step_edition", 0) + 1
+    at = 1
+    with _ignoring_a_fault():
+        at = Rule(int, "", (), 1, len(walk(example).equations)).parse(
+            "at", link.get("at", "1")[:40]
+        )
+    keep({"step_cell": example.cell, "step_loss": example.loss, "step_at": at - 1})
+    start_from(example)
 
 
 def write_url(example: Example, index: int) -> None:
     link = {"cell": example.cell, "at": str(index + 1)}
     link |= {"loss": example.loss} if example.loss != "all" else {}
     link |= {name: ",".join(map(repr, flat)) for name, flat in example.changes}
-    if link != st.query_params.to_dict():
-        st.query_params.from_dict(link)
-    st.session_state.step_link = link
+    write_link("step", link)
+
+
+@contextmanager
+def _ignoring_a_fault() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        problem("Part of this link was ignored.", error)
 
 
 def _following(example: Example, name: str, text: str) -> Example:
-    if name == "cell":
-        return replace(example, cell=Rule(str, "", tuple(CELLS)).parse(name, text[:40]))
-    if name == "loss":
-        return replace(example, loss=Rule(str, "", tuple(LOSSES)).parse(name, text[:40]))
     usual = usual_numbers(example.cell)[name]
     try:
         values = np.reshape([float(part) for part in text[:_LONGEST_LIST].split(",")], usual.shape)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import streamlit as st
 
 import rnncore as rc
+from rnncore_app.page_state import keep, recall, write_link
 
 
 def choose_equation(equations: Sequence[rc.analysis.Equation]) -> int:
     state = st.session_state
     labels = [f"{k + 1}. {where(e)}: {e.title}" for k, e in enumerate(equations)]
-    index = state.step_at = min(state.step_at, len(equations) - 1)
+    index: int = min(recall("step_at", 0), len(equations) - 1)
+    keep({"step_at": index})
     st.button(
         "Previous",
         "step_previous",
@@ -58,9 +60,9 @@ def keep_place(before: rc.analysis.Equation, equations: Sequence[rc.analysis.Equ
         same = other.backward == before.backward, other.time == before.time
         return (*same, other.name == before.name and st.session_state.step_at > 0)
 
-    st.session_state.step_at = max(range(len(equations)), key=likeness)
+    keep({"step_at": max(range(len(equations)), key=likeness)})
 
 
 def _move(by: int) -> None:
-    st.session_state.step_at = max(st.session_state.step_at + by, 0)
-    st.session_state.step_link = st.query_params.to_dict()  # it may lag, and is not a new link
+    keep({"step_at": max(st.session_state.step_at + by, 0)})
+    write_link("step", st.query_params.to_dict())  # it may lag, and is not a new link

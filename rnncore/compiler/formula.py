@@ -1,0 +1,140 @@
+"""A part of a graph as a formula, such as `sigmoid(W @ x + b)`: NumPy on column vectors."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+from .derive import RULES
+from .graph import ACROSS_UNITS, Node, Parameter, block_index
+
+# Beside the operations' own names: `stack(a, b)` puts a above b, and `repeat(a, n)` has n rows.
+FUNCTIONS = frozenset({*RULES, "stack", "repeat"})
+
+_COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}
+
+
+class Part(NamedTuple):
+    """Which values of a parameter a node reads. Both passes name it alike."""
+
+    parameter: int
+    ranges: tuple[tuple[int, int], ...]  # along each axis, as it is stored
+    is_matrix: bool
+
+    @classmethod
+    def of(cls, node: Node, parameters: tuple[Parameter, ...]) -> "Part":
+        k = node.detail.parameter
+        ranges = tuple((s.start, s.stop) for s in block_index(node, parameters[k].shape))
+        return cls(k, ranges, node.op == "product")
+
+
+class _Binding(IntEnum):
+    """How tightly a formula holds together. It is bracketed where a tighter one is needed."""
+
+    NEGATIVE, SUM, MATRIX, PRODUCT, POWER, ATOM = range(6)
+
+
+class Printer:
+    """Writes a node out as far as the nodes that have names."""
+
+    def __init__(
+        self,
+        names: Mapping[Node, str],
+        parts: Mapping[Part, str],
+        parameters: tuple[Parameter, ...],
+    ) -> None:
+        self.names, self.parts, self.parameters = names, parts, parameters
+
+    def formula(self, node: Node) -> str:
+        return self._column(node, _Binding.NEGATIVE)
+
+    def _column(self, node: Node, least: _Binding) -> str:
+        """With all of its rows, where a single number would not be broadcast."""
+        if node.width > 1 and self._is_one_number(node):
+            return f"repeat({self._operand(node)}, {node.width})"
+        return self._operand(node, least)
+
+    def _is_one_number(self, node: Node) -> bool:
+        if node in self.names or node.op in ACROSS_UNITS or node.op == "parameter":
+            return False
+        return node.op == "broadcast" or all(map(self._is_one_number, node.args))
+
+    def _operand(self, node: Node, least: _Binding = _Binding.NEGATIVE) -> str:
+        text, binding = self._written(node)
+        return text if binding >= least else f"({text})"
+
+    def _written(self, node: Node) -> tuple[str, _Binding]:
+        if node in self.names:
+            return self.names[node], _Binding.ATOM
+        match node.op, node.args:
+            case "constant" | "parameter", _:
+                text = decimal(node.detail) if node.op == "constant" else self._part(node)
+                return text, _Binding.NEGATIVE if text.startswith("-") else _Binding.ATOM
+            case "product", [v]:
+                matrix = self._part(node) + ".T" * (not node.detail.summed_axis)
+                return f"{matrix} @ {self._column(v, _Binding.POWER)}", _Binding.MATRIX
+            case "add" | "subtract", _:
+                return self._sum(node)
+            case "negative", [a]:
+                return f"-{self._operand(a, _Binding.PRODUCT)}", _Binding.NEGATIVE
+            case "power", [a]:
+                return f"{self._operand(a, _Binding.ATOM)}**{decimal(node.detail)}", _Binding.POWER
+            case "multiply", [a, b] if a is b:
+                return f"{self._operand(a, _Binding.ATOM)}**2", _Binding.POWER
+            case "multiply", _:
+                factors = [self._operand(a, _Binding.PRODUCT) for a in node.args]
+                return " * ".join(factors), _Binding.PRODUCT
+            case "divide", [a, b]:
+                above, below = self._operand(a, _Binding.PRODUCT), self._operand(b, _Binding.POWER)
+                return f"{above} / {below}", _Binding.PRODUCT
+            case "broadcast" | "slice" | "cat", [a] if a.width in (1, node.width):
+                return self._written(a)
+            case "slice", [a]:
+                rows = f"[{node.detail}:{node.detail + node.width}]"
+                return self._column(a, _Binding.ATOM) + rows, _Binding.ATOM
+        return self._call(node), _Binding.ATOM
+
+    def _call(self, node: Node) -> str:
+        if node.op in _COMPARISONS:
+            return f"where({self._condition(node)}, 1, 0)"
+        arguments = list(map(self.formula if node.op in ACROSS_UNITS else self._operand, node.args))
+        if node.op == "where":
+            arguments[0] = self._condition(node.args[0])
+        return f"{'stack' if node.op == 'cat' else node.op}({', '.join(arguments)})"
+
+    def _condition(self, node: Node) -> str:
+        if node in self.names or node.op not in _COMPARISONS:
+            return self._operand(node)
+        return f" {_COMPARISONS[node.op]} ".join(map(self._operand, node.args))
+
+    def _sum(self, node: Node) -> tuple[str, _Binding]:
+        terms = self._terms(node, "+")
+        nodes = [term for _, term in terms]
+        if self._all_are("multiply", nodes) and len({term.args[0] for term in nodes}) == 1:
+            # The chain rule gives dy * a + dy * b, which reads better as dy * (a + b).
+            inside = self._joined([(sign, term.args[1]) for sign, term in terms])
+            factor = self._operand(nodes[0].args[0], _Binding.PRODUCT)
+            return f"{factor} * ({inside})", _Binding.PRODUCT
+        if self._all_are("product", nodes):  # in the order of the weights' rows
+            terms.sort(key=lambda term: Part.of(term[1], self.parameters))
+        return self._joined(terms), _Binding.SUM if terms[0][0] == "+" else _Binding.NEGATIVE
+
+    def _terms(self, node: Node, sign: str) -> list[tuple[str, Node]]:
+        if node in self.names or node.op not in ("add", "subtract", "negative"):
+            return [(sign, node)]
+        *first, last = node.args
+        last_sign = sign if node.op == "add" else {"+": "-", "-": "+"}[sign]
+        return [term for a in first for term in self._terms(a, sign)] + self._terms(last, last_sign)
+
+    def _joined(self, terms: list[tuple[str, Node]]) -> str:
+        text = " ".join(f"{sign} {self._operand(term, _Binding.MATRIX)}" for sign, term in terms)
+        return text[2:] if text.startswith("+") else f"-{text[2:]}"
+
+    def _all_are(self, op: str, nodes: list[Node]) -> bool:
+        return all(node.op == op and node not in self.names for node in nodes)
+
+    def _part(self, node: Node) -> str:
+        return self.parts[Part.of(node, self.parameters)]
+
+
+def decimal(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
