@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 STATES = ".st-key-states .rnn-lab-chart"
 FLAGS = [
@@ -55,6 +55,9 @@ def server_process(python=sys.executable, **environment):
             _wait_for(f"http://localhost:{port}/_stcore/health")
             yield f"http://localhost:{port}", server
         finally:
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(20)
             server.kill()
             server.wait()
 

@@ -46,10 +46,9 @@ def choose(name: str, chosen: object) -> None:
     page_state.keep({f"compare-{name}": chosen})
 
 
-def kept(name: str, also: Iterable[str] = ()) -> dict[str, Any]:
-    """The arguments for a choice's widget, which may `also` offer options of the visitor's own."""
+def kept(name: str) -> dict[str, Any]:
+    """The arguments for a choice's widget."""
     allowed, default = _choices()[name]
-    allowed = [*allowed, *also]
 
     def is_valid(chosen: Any) -> bool:
         return all(each in allowed for each in (chosen if name == "backends" else [chosen]))

@@ -10,6 +10,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.analysis import Comparison, PublishedSpeed, Shape
 from rnncore.analysis._comparison.recording import SHIPPED
+from rnncore_app.page_state import kept_choice
 from rnncore_app.scheduler import compute
 from rnncore_app.settings import CELLS
 from rnncore_app.visitors import current_shelf, current_visitor
@@ -103,14 +104,10 @@ def _choose_network() -> tuple[str, Network | None]:
     entry = None if name in options("network") else shelf.get(name)
     if entry is None and name not in options("network"):
         st.warning("That run is not on your shelf. Choose another network.")
-    runs = {each.id: each.name for each in shelf.entries()}
-    name = st.selectbox(
-        "Network",
-        [*options("network"), *runs],
-        format_func=lambda option: runs.get(option, option),
-        help="The runs on your shelf are at the end of the list.",
-        **kept("network", also=runs),
-    )
+    labels = {option: option for option in options("network")}
+    labels |= {each.id: each.name for each in shelf.entries()}
+    help = "The runs on your shelf are at the end of the list."
+    name = st.selectbox("Network", help=help, **kept_choice("compare-network", labels))
     if entry:
         return name, entry.job.run
     if name == choices.OWN_SHAPE:
