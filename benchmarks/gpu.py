@@ -30,9 +30,10 @@ def stages(folder: Path) -> dict[str, tuple[int, list[str]]]:
         "recording": (45, [*_COMPARE, *cudnn_alone]),
         "compare": (90, [*_COMPARE, "--out", str(folder / "recording.npz")]),
         "published": (50, [*_COMPARE, "--published", "--whole-batch"]),
-        "speed": (60, [str(ROOT / "benchmarks" / "gpu_speed.py")]),
-        "engine-tests": (160, [*_PYTEST, "tests/engine"]),
-        "backend-tests": (160, [*_PYTEST, *_BACKEND_TESTS]),
+        "speed": (70, [str(ROOT / "benchmarks" / "gpu_speed.py")]),
+        "compiler-tests": (85, [*_PYTEST, "tests/compiler/test_cuda.py"]),
+        "engine-tests": (120, [*_PYTEST, "tests/engine"]),
+        "backend-tests": (130, [*_PYTEST, *_BACKEND_TESTS]),
     }
 
 

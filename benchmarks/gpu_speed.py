@@ -1,4 +1,4 @@
-"""Forward plus backward in float32: our two GPU back ends beside PyTorch's cuDNN.
+"""Forward plus backward in float32: our GPU back ends beside PyTorch's cuDNN, and a user's cell.
 
 benchmarks/gpu.py runs this. It fails if results differ or a speed target is missed.
 """
@@ -7,18 +7,35 @@ import importlib
 import itertools
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import rnncore as rc
 from rnncore.analysis._comparison.timing import median_seconds
-from rnncore.devices import Array
+from rnncore.devices import Array, Device
 
 # Steps, batch, inputs, hidden units.
 SHAPES = ((50, 1, 3, 16), (50, 32, 3, 16), (100, 32, 8, 32), (100, 64, 8, 64), (100, 64, 64, 256))
 Work = Callable[[], Any]  # one forward and backward pass, returning dL/dx
+Timer = Callable[[tuple[int, ...]], dict[str, float]]  # from a shape to each contender's seconds
+
+
+class OwnGRU(rc.nn.Cell):
+    """A GRU as a user would write it."""
+
+    def __init__(self, input_size: int, hidden_size: int, **options: Any) -> None:
+        super().__init__(input_size, hidden_size, **options)
+        self.from_x = self.linear(input_size, 3 * hidden_size)
+        self.from_h = self.linear(hidden_size, 3 * hidden_size)
+
+    def step(self, x: rc.Tensor, h: rc.Tensor) -> rc.Tensor:
+        r_x, z_x, n_x = self.from_x(x).chunk(3, dim=1)
+        r_h, z_h, n_h = self.from_h(h).chunk(3, dim=1)
+        r, z = (r_x + r_h).sigmoid(), (z_x + z_h).sigmoid()
+        return (1 - z) * (n_x + r * n_h).tanh() + z * h
 
 
 def ours(layer: Any, inputs: Array, upstream: Array) -> Work:
@@ -47,18 +64,42 @@ def _pass(layer: Any, x: Any, dy: Any) -> Work:
 def time_shape(
     kind: str, shape: tuple[int, ...], names: tuple[str, ...], torch: Any
 ) -> dict[str, float]:
-    steps, batch, inputs, units = shape
-    rng = np.random.default_rng(0)
-    x, dy = (rng.normal(size=(steps, batch, n)).astype("float32") for n in (inputs, units))
+    (inputs, units), (x, dy) = shape[2:], _arrays(shape)
     layers = {name: getattr(rc.nn, kind)(inputs, units, backend=name, seed=0) for name in names}
     works = {name: ours(layer, x, dy) for name, layer in layers.items()}
     if torch:
         works["pytorch"] = theirs(torch, layers[names[0]], x, dy)
     expected = ours(getattr(rc.nn, kind)(inputs, units, backend="numpy", seed=0), x, dy)().numpy()
+    _check(works, expected)
+    return _times(works, layers[names[0]].device)
+
+
+def time_own_cell(shape: tuple[int, ...]) -> dict[str, float]:
+    (inputs, units), (x, dy) = shape[2:], _arrays(shape)
+
+    def own(backend: str, device: Device) -> Work:
+        layer = rc.nn.Recurrence(OwnGRU, inputs, units, backend=backend, seed=0)
+        return ours(layer.to(device), x, dy)
+
+    works = {"compiled": own("cupy", "cuda"), "tape": own("auto", "cuda")}
+    _check(works, own("numpy", "cpu")().numpy())
+    built_in = ours(rc.nn.GRU(inputs, units, backend="cupy", seed=0), x, dy)
+    return _times(works | {"built-in": built_in}, "cuda")
+
+
+def _arrays(shape: tuple[int, ...]) -> list[Array]:
+    """The input, and the upstream gradient."""
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=(*shape[:2], width)).astype("float32") for width in shape[2:]]
+
+
+def _check(works: dict[str, Work], expected: Array) -> None:
     for name, work in works.items():
         if not np.abs(work().to("cpu").numpy() - expected).max() <= 1e-4 * np.abs(expected).max():
             raise ArithmeticError(f"{name} gives a wrong gradient")
-    device = layers[names[0]].device
+
+
+def _times(works: dict[str, Work], device: Device) -> dict[str, float]:
     rounds = [
         {name: median_seconds(work, device, 0.05) for name, work in works.items()} for _ in range(3)
     ]
@@ -66,6 +107,9 @@ def time_shape(
 
 
 def missed_targets(units: int, times: dict[str, float]) -> list[str]:
+    if "compiled" in times:
+        is_slow = times["compiled"] > 1.2 * times["built-in"]
+        return ["over 1.2 times the built-in's time"] * is_slow
     best_cudnn = min(times["cudnn"], times.get("pytorch", np.inf))
     targets = {
         "cudnn is over 10% slower than PyTorch": times["cudnn"] > 1.1 * best_cudnn,
@@ -77,21 +121,33 @@ def missed_targets(units: int, times: dict[str, float]) -> list[str]:
 def main() -> int:
     if reason := rc.devices.why_no_gpu():
         sys.exit(reason)
-    torch, failed = _torch_with_cuda(), False
+    torch = _torch_with_cuda()
     print(
         rc.devices.gpu_info(), f"PyTorch {torch.__version__}" if torch else "no PyTorch with CUDA"
     )
-    print("| Cell | Shape | cupy ms | cudnn ms | PyTorch ms | Missed |\n|---|---|---|---|---|---|")
-    for kind, shape in itertools.product(("RNN", "GRU", "LSTM"), SHAPES):
+    built_in = {
+        kind: partial(time_shape, kind, names=("cupy", "cudnn"), torch=torch)
+        for kind in ("RNN", "GRU", "LSTM")
+    }
+    failed = print_table(built_in, ("cupy", "cudnn", "pytorch"))
+    failed |= print_table({"Own GRU": time_own_cell}, ("compiled", "built-in", "tape"))
+    return int(failed)
+
+
+def print_table(timers: Mapping[str, Timer], columns: tuple[str, ...]) -> bool:
+    """Returns whether anything was missed."""
+    print(f"\n| Cell | Shape | {' ms | '.join(columns)} ms | Missed |\n|---|---|---|---|---|---|")
+    failed = False
+    for kind, shape in itertools.product(timers, SHAPES):
         try:
-            times = time_shape(kind, shape, ("cupy", "cudnn"), torch)
+            times = timers[kind](shape)
             missed = missed_targets(shape[-1], times)
         except Exception as error:  # carry on, so that one run shows every shape
             times, missed = {}, [f"{type(error).__name__}: {error}"]
-        cells = (f"{1e3 * times.get(name, np.nan):.3f}" for name in ("cupy", "cudnn", "pytorch"))
+        cells = (f"{1e3 * times.get(name, np.nan):.3f}" for name in columns)
         print(f"| {kind} | {shape} | {' | '.join(cells)} | {'; '.join(missed)} |")
         failed |= bool(missed)
-    return int(failed)
+    return failed
 
 
 def _torch_with_cuda() -> Any:

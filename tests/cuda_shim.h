@@ -24,8 +24,14 @@ static struct {
     unsigned x, y;
 } threadIdx, blockIdx, blockDim;
 
-static float tanh(float x) { return __builtin_tanhf(x); }
-static double tanh(double x) { return __builtin_tanh(x); }
+#define FUNCTION(name)                                            \
+    static float name(float x) { return __builtin_##name##f(x); } \
+    static double name(double x) { return __builtin_##name(x); }
+FUNCTION(tanh) FUNCTION(exp) FUNCTION(log) FUNCTION(log1p) FUNCTION(sqrt)
+FUNCTION(sin) FUNCTION(cos) FUNCTION(erfc) FUNCTION(fabs)
+static float pow(float x, float y) { return __builtin_powf(x, y); }
+static double pow(double x, double y) { return __builtin_pow(x, y); }
+#define fma(a, b, c) ((a) * (b) + (c))  // rounded twice, which is far quicker without the instruction
 static unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
 }

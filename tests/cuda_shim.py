@@ -14,7 +14,8 @@ import numpy as np
 
 HEADER = Path(__file__).with_suffix(".h")
 KERNEL = re.compile(r"__global__ void (?:__launch_bounds__\((\w+), 1\) )?(\w+)\(([^)]*)\)")
-DTYPES = {"i64": "int64", "u64": "uint64", "float": "float32", "double": "float64", "bool": "bool"}
+DTYPES = {"int": "int32", "i64": "int64", "u64": "uint64", "bool": "bool"}
+DTYPES |= {"float": "float32", "double": "float64"}
 GUARD = 4096  # bytes on each side of an array, all ones: NaN if read, and noticed if written
 
 
@@ -60,7 +61,7 @@ def signature(source, name):
         words = re.findall(r"\w+", declaration.replace("real", constants["REAL"]))
         dtype = np.dtype(next(DTYPES[word] for word in words if word in DTYPES))
         parameters.append((words[-1], dtype, "*" in declaration, "const" in words))
-    return int(constants[bound]) if bound else 1024, parameters
+    return int(bound or 1024), parameters
 
 
 def launch(source, name, grid, block, arguments):

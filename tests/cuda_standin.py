@@ -21,9 +21,10 @@ from rnncore import devices
 
 # Each takes and gives device arrays, as its namesake in CuPy does. Add names as they are needed.
 FUNCTIONS = """
-    abs add all any argmax ascontiguousarray broadcast_to clip concatenate copy copyto exp
-    expand_dims isfinite isnan log log1p logaddexp matmul max maximum mean min minimum multiply sign
-    split sqrt square stack sum tanh where zeros_like ones_like
+    abs add all any argmax ascontiguousarray broadcast_to clip concatenate copy copyto cos divide
+    equal exp expand_dims isfinite isnan less less_equal log log1p logaddexp matmul max maximum mean
+    min minimum multiply negative ones_like sign sin split sqrt square stack subtract sum tanh where
+    zeros_like
 """.split()  # noqa: SIM905
 CREATORS = ["arange", "eye", "full", "ones", "zeros"]
 METHODS = """

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import one_of
+from ..compiler.cuda.kernels import MOST_UNITS_ON_CHIP
 from ..devices import Device, why_no_gpu
 from ..errors import BackendUnavailable
 from . import _cupy, _numpy
@@ -78,8 +79,9 @@ def check_precision(precision: str | None, name: str, dtype: np.dtype[Any]) -> N
 def _fastest(job: Job) -> str:
     if job.device == "cpu":
         return "numpy"  # "fused" would have been taken already
-    # Our kernels' advantage is that they keep the weights in registers.
-    if job.hidden_size <= _cupy.MOST_UNITS_ON_CHIP or job.steps > _MOST_CUDNN_STEPS:
+    # Our kernels' advantage is that they keep the weights in registers. Only built-in cells get
+    # here, and all of those do so up to this size, except a projected LSTM in float64.
+    if job.hidden_size <= MOST_UNITS_ON_CHIP or job.steps > _MOST_CUDNN_STEPS:
         return "cupy"
     from . import _cudnn
 

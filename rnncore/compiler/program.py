@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..autograd import Tensor
+from .cuda.kernels import generate
 from .derive import Backward, derive
 from .graph import Graph
 
@@ -30,6 +31,13 @@ class Program:
         forward = kernels.forward(self.forward, kept, *target)
         backward = kernels.backward(self.backward, kept, True, False, *target)
         return f"; Forward\n\n{forward.text}\n\n; Backward\n\n{backward.text}"
+
+    @property
+    def cuda_code(self) -> str:
+        """Both time loops for a GPU, in CUDA C++. Printing them needs no GPU."""
+        if module := generate(self.forward, self.like.dtype):
+            return module.source
+        return "// This step is too large for one block of threads, so it runs as array code."
 
     def __repr__(self) -> str:
         return f"# Forward\n{self.forward}\n\n# Backward\n{self.backward}"

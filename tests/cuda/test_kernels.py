@@ -11,7 +11,7 @@ from rnncore import devices
 from rnncore.backends import _cupy, _numpy, _stack
 from rnncore.backends._contract import Request
 from rnncore.backends._cupy.dropout import dropout_scale
-from rnncore.backends._cupy.kernels import launch
+from rnncore.backends._cupy.launching import launch
 
 every_cell = pytest.mark.parametrize("cell", CELLS)
 
@@ -76,7 +76,8 @@ def test_nan_stays_in_its_own_sequence_and_shows_there(any_gpu, cell, units):
 @pytest.mark.parametrize("units", [4, 65])
 @pytest.mark.parametrize("view", ["reversed", "broadcast"])
 def test_arrays_need_not_be_contiguous(any_gpu, units, view):
-    weights = make_layer("lstm_projected", 3, units, dtype="float64").state_dict()
+    layer = make_layer("lstm_projected", 3, units, dtype="float64")
+    weights, graphs = layer.state_dict(), [layer.cells[0].program().forward]
 
     def results(run, device):
         rng = np.random.default_rng(0)
@@ -90,7 +91,7 @@ def test_arrays_need_not_be_contiguous(any_gpu, units, view):
             return strided((1, 2, 2)), strided((1, 2, units))
 
         one_pass = {name.removesuffix("_l0"): strided(w.shape) for name, w in weights.items()}
-        result = run(Request("lstm", 1, [one_pass], strided((5, 2, 3)), state()))
+        result = run(Request("lstm", 1, [one_pass], strided((5, 2, 3)), state(), graphs=graphs))
         dx, dfirst, (dweights,) = result.backward(strided((5, 2, 2)), state())
         arrays = dict(enumerate([result.y, *result.state, dx, *dfirst])) | dweights
         return {name: devices.to_numpy(array) for name, array in arrays.items()}
@@ -120,17 +121,22 @@ def test_tf32_is_not_used_behind_the_callers_back(standin_gpu, monkeypatch):
 @pytest.mark.parametrize(
     ("right", "wrong", "symptom"),
     [
-        ("__syncthreads();  // shared_h is complete", "", "error"),
-        ("da[1] = dc_new * step.before", "da[1] = dc_new * step.after", "error"),
-        ("__syncthreads();  // from_h is", "if (lane) __syncthreads();  //", "different barriers"),
-        ("if (owns_h) dh0[", "if (lane == 0) dh0[", "wrote outside dh0"),
+        ("__syncthreads();  // the operands are complete", "", "error"),
+        ("__syncthreads();  // the products are", "//", "error"),
+        ("int(threadIdx.x) < width ? value : 0", "value / (int(threadIdx.x) < width)", "error"),
+        (
+            "__syncthreads();  // the products",
+            "if (lane) __syncthreads();  //",
+            "different barriers",
+        ),
+        ("if (int(threadIdx.x) < width) row[", "row[", "wrote outside out0"),
     ],
 )
 def test_the_shim_exposes_a_planted_bug(standin_gpu, monkeypatch, right, wrong, symptom):
     def planted(source, *rest):
-        assert source.count(right) == 1
+        assert right in source
         launch(source.replace(right, wrong), *rest)
 
-    monkeypatch.setattr("rnncore.backends._cupy.scan.launch", planted)
+    monkeypatch.setattr("rnncore.backends._cupy.launching.launch", planted)
     with pytest.raises(AssertionError, match=symptom):
         assert_matches_numpy(wide_case("lstm", 5))

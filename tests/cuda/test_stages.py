@@ -61,7 +61,7 @@ def test_the_stages_collect_every_gpu_test(bare):
         collected(arguments, bare) for _, arguments in STAGES.values() if "pytest" in arguments
     ]
     everything = collected(["-m", "pytest", "-m", "gpu", "--require-gpu", "--slow", "-q"])
-    assert len(staged) == 2 and all(staged)
+    assert len(staged) == 3 and all(staged)
     assert set.union(*staged) == everything
 
 
@@ -74,3 +74,11 @@ def test_the_other_stages_stop_only_for_want_of_a_gpu(bare, tmp_path):
         assert done.returncode == 1
         assert "CuPy is not installed" in done.stderr, done.stderr
         assert "Traceback" not in done.stderr
+
+
+def test_the_speed_stage_runs_a_users_cell_compiled_and_on_the_tape(standin_gpu):
+    speed = runpy.run_path(str(ROOT / "benchmarks" / "gpu_speed.py"))
+    assert speed["time_own_cell"]((3, 2, 3, 4)).keys() == {"compiled", "tape", "built-in"}
+    assert standin_gpu.launches["backward"]
+    assert speed["missed_targets"](4, {"compiled": 1.3, "built-in": 1})
+    assert not speed["missed_targets"](4, {"compiled": 1.1, "built-in": 1})

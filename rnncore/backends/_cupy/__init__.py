@@ -1,6 +1,5 @@
-"""Our own maths on the GPU: the same as `_numpy`, with the whole time loop in one CUDA kernel."""
+"""Any cell's graph on the GPU, with the whole time loop in one generated CUDA kernel."""
 
-from .kernels import MOST_UNITS_ON_CHIP
 from .scan import run
 
-__all__ = ["MOST_UNITS_ON_CHIP", "run"]
+__all__ = ["run"]

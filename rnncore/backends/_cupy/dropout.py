@@ -1,11 +1,15 @@
 """Dropout masks made on the GPU, equal to those that the CPU back ends make."""
 
 import math
+from functools import cache
+from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
+from ...compiler.cuda.kernels import with_dtype
 from ...devices import Array, cupy
-from .kernels import dropout_source, launch
+from .launching import launch
 
 _THREADS, _DRAWS_PER_THREAD = 128, 16
 
@@ -22,3 +26,8 @@ def dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
     launch(dropout_source(x.dtype), "dropout_scale", blocks, (_THREADS,), *arguments)
     generator.advance(x.size)
     return scale
+
+
+@cache
+def dropout_source(dtype: np.dtype[Any]) -> str:
+    return with_dtype((files(__package__) / "dropout.cu").read_text(encoding="utf-8"), dtype)

@@ -1,19 +1,21 @@
-"""One pass on the GPU: a kernel for the loop over time, and cuBLAS for what needs no loop.
-
-A kernel sees bare addresses, so every array that it gets is made contiguous here.
-"""
+"""One pass on the GPU: a kernel for each loop over time, and cuBLAS for what needs no loop."""
 
 import os
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
+from ...compiler.cuda.kernels import generate
+from ...compiler.cuda.loops import Joined, Row, alone, split
+from ...compiler.derive import derive
+from ...compiler.graph import Node, block_index
 from ...devices import Array, cupy
 from ...errors import BackendUnavailable
-from .. import _numpy
-from .._contract import GATES, PassTrace, Request, Result, ScanBackward, State, Weights
-from .._stack import run_stack
+from .._contract import PassTrace, Request, Result, ScanBackward, State, Weights
+from .._stack import draw_noise, run_stack
 from .dropout import dropout_scale
-from .kernels import MOST_UNITS, launch, plan
+from .launching import Runner
 
 
 def run(request: Request) -> Result:
@@ -22,76 +24,85 @@ def run(request: Request) -> Result:
             'The "cupy" back end promises full float32, but CUPY_TF32 makes CuPy round products '
             'to TF32. Unset it and restart, or use backend="cudnn" with precision="tf32".'
         )
-    # In the kernels each sequence reads all the weights at every step. For a very wide layer one
-    # cuBLAS product per step, shared by the batch, is the better way, and that is the array code.
-    fits = request.state[-1].shape[-1] <= MOST_UNITS
-    return run_stack(scan if fits else _numpy.scan_pass, request, dropout_scale)
+    return run_stack(scan, request, dropout_scale)
 
 
 def scan(
-    request: Request,
-    k: int,
-    x: Array,
-    state: State,
-    active: Array | None,
-    trace: PassTrace | None,
+    request: Request, k: int, x: Array, state: State, active: Array | None, trace: PassTrace | None
 ) -> tuple[Array, State, ScanBackward]:
-    cell, weights, needs_backward = request.cell, request.weights[k], request.needs_backward
-    xp, dtype = cupy(), x.dtype
-    (T, B, _), P, H = x.shape, state[0].shape[1], state[-1].shape[1]
-    w_ih, w_hh, w_hr = weights["weight_ih"], weights["weight_hh"], weights.get("weight_hr")
-    lstm, projected, biased = cell == "lstm", w_hr is not None, "bias_ih" in weights
-    source, block, on_chip = plan(cell, H, projected, dtype)
+    xp, graph = cupy(), request.graphs[k]
+    loops, derived, x = split(graph), derive(graph), xp.ascontiguousarray(x)
+    parameters = [request.weights[k][parameter.name] for parameter in graph.parameters]
+    needs_dx = request.needs_dx or k >= request.directions
+    runner = Runner(generate(graph, x.dtype), parameters, x, active)
 
-    def dense(*arrays: Array | None) -> list[Array | None]:
-        return [None if array is None else xp.ascontiguousarray(array) for array in arrays]
-
-    def empty_if(wanted: object, *shape: int) -> Array | None:
-        return xp.empty(shape, dtype) if wanted else None
-
-    x_rows = x.reshape(T * B, -1)
-    matrices = [w if on_chip or w is None else w.T for w in (w_hh, w_hr)]
-    (active,) = dense(active)
-    hs, cs = xp.empty((T + 1, B, P), dtype), empty_if(lstm, T + 1, B, H)
-    kept = empty_if(GATES[cell] and (needs_backward or trace), 4 + projected, T, B, H)
-    inputs = dense(
-        *(x_rows @ w_ih.T, *matrices, weights.get("bias_ih"), weights.get("bias_hh")),
-        *(state[0], state[1] if lstm else None),
-    )
-    launch(source, "forward", B, block, *inputs, active, hs, cs, kept, T, B, H, P)
-
-    states = [hs] if cs is None else [hs, cs]
+    noise = draw_noise(request, k, x, active) if len(graph.inputs) > 1 else []
+    inputs = dict(zip(alone(graph.inputs), [x, *noise], strict=True))
+    from_x = {row: _times(x, _matrix(node, parameters)) for node, row in loops.from_x}
+    gates = alone(graph.gates.values()) if trace else []
+    asked = [derived.kept, *gates] if request.needs_backward else gates
+    histories, kept = runner.run(loops.forward, inputs | from_x, state, asked)
+    befores, afters = [h[:-1] for h in histories], [h[1:] for h in histories]
     if trace:
-        trace.states = tuple(part[1:] for part in states)
-        trace.gates = () if kept is None else tuple(kept[k] for k in range(len(GATES[cell])))
+        trace.states, trace.gates = tuple(afters), tuple(kept[gate] for gate in gates)
 
-    def backward(dy: Array, dlast: State) -> tuple[Array, State, Weights]:
-        rows = len(w_hh)
-        dfrom_x, dfrom_h = xp.empty((T * B, rows), dtype), empty_if(cell == "gru", T * B, rows)
-        dbiases = empty_if(biased, B, 2, rows)
-        dh0, dc0 = xp.empty((B, P), dtype), empty_if(lstm, B, H)
-        dhs, dcs = empty_if(trace or projected, T, B, P), empty_if(trace and lstm, T, B, H)
-        from_forward = (*dense(w_hh, w_hr), hs, cs, kept, active)
-        upstream = dense(dy, dlast[0], dlast[1] if lstm else None)
-        outputs = (dfrom_x, dfrom_h, dbiases, dh0, dc0, dhs, dcs)
-        launch(source, "backward", B, block, *from_forward, *upstream, *outputs, T, B, H, P)
+    def backward(dy: Array, dlast: State) -> tuple[Array | None, State, Weights]:
+        olds = dict(zip(alone(graph.states.values()), befores, strict=True))
+        news = dict(zip(alone(graph.results), afters, strict=True))
+        at_hand = news | kept | olds | inputs | {(derived.doutput,): dy}
+        dtotals = alone(derived.dtotals) if trace else []
+        operands = {joined.node.args for joined in loops.dparameters}
+        asked = [*dtotals, *loops.operands, *(joined.row for joined in loops.dparameters)]
+        if needs_dx:
+            asked += [loops.dx_rest, *(joined.row for joined in loops.dx_products)]
+        dfirst, found = runner.run(loops.backward, at_hand, dlast, asked)
         if trace:
-            trace.dstates = tuple(part for part in (dhs, dcs) if part is not None)
+            trace.dstates = tuple(found[dtotal] for dtotal in dtotals)
 
-        dweights, h_rows = {"weight_ih": dfrom_x.T @ x_rows}, hs[:-1].reshape(T * B, P)
-        if cell == "gru_reset_before":
-            assert kept is not None
-            drz, dn = dfrom_x[:, : 2 * H], dfrom_x[:, 2 * H :]
-            reset_h = kept[3].reshape(T * B, H)
-            dweights["weight_hh"] = xp.concatenate([drz.T @ h_rows, dn.T @ reset_h])
-        else:
-            dweights["weight_hh"] = (dfrom_x if dfrom_h is None else dfrom_h).T @ h_rows
-        if dbiases is not None:
-            dbiases = dbiases.sum(axis=0)
-            dweights["bias_ih"], dweights["bias_hh"] = dbiases[0], dbiases[1]
-        if projected:
-            assert dhs is not None and kept is not None
-            dweights["weight_hr"] = dhs.reshape(T * B, P).T @ kept[4].reshape(T * B, H)
-        return (dfrom_x @ w_ih).reshape(T, B, -1), (dh0,) if dc0 is None else (dh0, dc0), dweights
+        dx = None
+        if needs_dx:
+            terms = [_times(found[row], _matrix(n, parameters).T) for n, row in loops.dx_products]
+            dx = reduce(xp.add, [*terms, found[loops.dx_rest]] if loops.dx_rest else terms)
+        # A state waits in the padding, and may be infinite. Its gradient of zero would not hide it.
+        for row in operands.intersection(olds):
+            found[row] = olds[row] if active is None else xp.where(active[..., None], olds[row], 0)
+        found[()] = xp.ones((*x.shape[:2], 1), x.dtype)  # what a vector is multiplied by
+        dparameters = _gradients(loops.dparameters, inputs | found, parameters)
+        names = [parameter.name for parameter in graph.parameters]
+        return dx, tuple(dfirst), dict(zip(names, dparameters, strict=True))
 
-    return hs[1:], tuple(part[T] for part in states), backward
+    return afters[0], tuple(history[-1] for history in histories), backward
+
+
+def _gradients(
+    blocks: list[Joined], values: Mapping[Row, Array], parameters: Sequence[Array]
+) -> list[Array]:
+    """For y = v W, dW is the sum of vᵀ dy over all steps and sequences."""
+    xp, totals = cupy(), dict[int, Array]()
+    for node, row in blocks:
+        v, dy = _flat(values[node.args]), _flat(values[row])
+        term = dy.T @ v if node.detail.summed_axis else v.T @ dy
+        k = node.detail.parameter
+        if k not in totals and term.size == parameters[k].size:  # as is usual, and quicker
+            totals[k] = term.reshape(parameters[k].shape)
+            continue
+        if k not in totals:
+            totals[k] = xp.zeros(parameters[k].shape, term.dtype)
+        index = block_index(node, parameters[k].shape)
+        totals[k][index] += term.reshape(totals[k][index].shape)
+    return [totals[k] if k in totals else xp.zeros_like(p) for k, p in enumerate(parameters)]
+
+
+def _matrix(product: Node, parameters: Sequence[Array]) -> Array:
+    """Its block of weights, as [inputs, outputs]."""
+    parameter = parameters[product.detail.parameter]
+    block = parameter[block_index(product, parameter.shape)]
+    return block.T if product.detail.summed_axis else block
+
+
+def _times(sequences: Array, matrix: Array) -> Array:
+    return (_flat(sequences) @ matrix).reshape(*sequences.shape[:2], -1)
+
+
+def _flat(sequences: Array) -> Array:
+    return sequences.reshape(-1, sequences.shape[2])
