@@ -64,6 +64,8 @@ def is_like(a: Array, b: Array) -> bool:
 
 def as_tensors(values: Sequence[TensorLike], device: str | None = None) -> list[Tensor]:
     """Cast plain arrays to match the first tensor, or without one the first array on `device`."""
+    if len(values) == 1 and isinstance(values[0], _tensor.Tensor):
+        return [values[0]]
     like = next((value for value in values if isinstance(value, _tensor.Tensor)), None)
     if like is None:
         like = _tensor.Tensor(values[0], device=device)
@@ -74,7 +76,11 @@ def as_tensors(values: Sequence[TensorLike], device: str | None = None) -> list[
 def constant(data: Array, origin: Origin | None = None) -> Tensor:
     """Wrap, without copying, an array that nobody else will change."""
     result = object.__new__(_tensor.Tensor)
-    result._data, result._origin = _tensor.frozen(data), origin
+    if type(data) is np.ndarray:  # the usual case, which every operation comes through
+        data.setflags(False)  # type: ignore[call-arg]
+    else:
+        data = _tensor.frozen(data)
+    result._data, result._origin = data, origin
     result.requires_grad, result.grad = origin is not None, None
     result._view, result._is_integer = None, False
     return result
@@ -107,6 +113,8 @@ def record(inputs: Sequence[Tensor], outputs: Sequence[Array], backward: Backwar
         return [constant(output) for output in outputs]
     sources = [(x._origin or x) if x.requires_grad else None for x in inputs]
     node = Node(sources, backward, len(outputs))
+    if len(outputs) == 1:
+        return [constant(outputs[0], (node, 0))]
     return [constant(output, (node, index)) for index, output in enumerate(outputs)]
 
 

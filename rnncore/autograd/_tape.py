@@ -67,7 +67,7 @@ def backpropagate(root: Tensor, droot: Array) -> dict[Tensor, Array]:
     _send(droot, root._origin, pending)
     claimed = _claim(root._origin[0])
     while claimed:
-        node, sources, backward = claimed.pop()  # the newest, which is then let go
+        _, node, sources, backward = claimed.pop()  # the newest, which is then let go
         if node not in pending:
             continue
         for source, gradient in zip(sources, backward(*pending.pop(node)), strict=True):
@@ -102,7 +102,7 @@ def watch(origin: Origin, report: Callable[[Array], None]) -> None:
     node.backward = reporting
 
 
-def _claim(last: Node) -> list[tuple[Node, Sequence[Source | None], Backward]]:
+def _claim(last: Node) -> list[tuple[int, Node, Sequence[Source | None], Backward]]:
     """Take `last` and every node behind it off the tape, and return them, oldest first.
 
     All at once, so that of two threads that share a node, one gets it and the other an error.
@@ -116,11 +116,11 @@ def _claim(last: Node) -> list[tuple[Node, Sequence[Source | None], Backward]]:
                     "again, add the losses before one backward(), or detach() a state carried "
                     "between batches."
                 )
-            claimed.append((node, node.sources, node.backward))
+            claimed.append((node.time, node, node.sources, node.backward))
             for source in node.sources:
                 if isinstance(source, tuple) and source[0] not in found:
                     found.add(source[0])
                     nodes.append(source[0])
         for node in nodes:
             node.sources, node.backward = (), None
-    return sorted(claimed, key=lambda entry: entry[0].time)
+    return sorted(claimed)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._checks import float_dtype
-from ..devices import Array, Device, device_of, to_device, to_numpy
+from ..devices import Array, Device, device_of, namespace, to_device, to_numpy
 from . import _arithmetic, _elementwise, _indexing, _inplace, _reductions, _shapes
 from ._recording import (
     TensorLike,
@@ -155,15 +155,19 @@ class Tensor:
                 "This tensor has no gradient to pass on: nothing it was computed from has "
                 "requires_grad=True, or it was computed under no_grad()."
             )
-        if gradient is None and self._data.size != 1:
+        data = self._data
+        if gradient is not None:
+            dself = as_tensor(gradient, self, "gradient")._data
+        elif data.size == 1:
+            dself = namespace(data).asarray(1, data.dtype).reshape(data.shape)
+        else:
             raise ValueError(
                 f"backward() expected a single number, got shape {self.shape}. "
                 "Reduce it with sum() or mean(), or pass a gradient of that shape."
             )
-        dself = as_tensor(np.ones(self.shape) if gradient is None else gradient, self, "gradient")
-        if dself._data.shape != self._data.shape:
+        if dself.shape != data.shape:
             raise ValueError(f"expected a gradient of shape {self.shape}, got {dself.shape}")
-        _accumulate(backpropagate(self, dself._data))
+        _accumulate(backpropagate(self, dself))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._data, self._origin is None, self.requires_grad, self.grad, self._is_integer

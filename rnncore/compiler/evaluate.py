@@ -46,7 +46,9 @@ def evaluate(
                 value = args[0] ** node.detail
             case op:
                 value = _MEANINGS[op](xp, *args) if op in _MEANINGS else getattr(xp, op)(*args)
-        values[node] = xp.broadcast_to(value.astype(like.dtype), (len(like), node.width))
+        values[node] = xp.broadcast_to(
+            value.astype(like.dtype, copy=False), (len(like), node.width)
+        )
     return values
 
 

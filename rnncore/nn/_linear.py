@@ -54,19 +54,23 @@ class Linear(Module):
 @traceable
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """x Wᵀ + b as one operation on the tape."""
-    (outputs, size), w, shape = weight.shape, as_tensor(weight, x, "the weight").data, x.shape
-    inputs, rows = [x, weight] if bias is None else [x, weight, bias], x.data.reshape(-1, size)
-    y = rows @ w.T
+    w, shape, needs_dx = weight._data, x._data.shape, x.requires_grad
+    (outputs, size), inputs = w.shape, [x, weight] if bias is None else [x, weight, bias]
+    rows = x._data.reshape(-1, size)
+    y = rows.dot(w.T)
     if bias is not None:
-        # Added to a whole step at a time: NumPy is slow to broadcast over very short rows.
-        b, batch = as_tensor(bias, x, "the bias").data, max(math.prod(shape[1:-1]), 1)
-        y = y.reshape(-1, batch * outputs)
-        y += (namespace(y).zeros((batch, 1), y.dtype) + b).ravel()
+        b = as_tensor(bias, x, "the bias")._data
+        if len(shape) == 3 and shape[1] > 1:  # NumPy is slow to broadcast over very short rows
+            y = y.reshape(-1, shape[1] * outputs)
+            b = (namespace(y).zeros((shape[1], 1), y.dtype) + b).ravel()
+        y += b
 
-    def backward(dy: Array) -> list[Array]:
+    def backward(dy: Array) -> list[Array | None]:
         dy = dy.reshape(-1, outputs)
         # A product with ones sums the rows many times faster than sum(axis=0) does.
-        dbias = namespace(dy).ones(len(dy), dy.dtype) @ dy
-        return [(dy @ w).reshape(shape), dy.T @ rows, dbias][: len(inputs)]
+        ones = namespace(dy).empty(len(dy), dy.dtype)
+        ones.fill(1)
+        dx = dy.dot(w).reshape(shape) if needs_dx else None
+        return [dx, dy.T.dot(rows), ones.dot(dy)][: len(inputs)]
 
     return record(inputs, [y.reshape(*shape[:-1], outputs)], backward)[0]

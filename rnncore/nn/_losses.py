@@ -22,7 +22,7 @@ def mse_loss(input: TensorLike, target: TensorLike, mask: ArrayLike | None = Non
     [T, B] for [T, B, outputs]. If nothing counts, the loss is 0.
     """
     prediction, target, keep, count = _paired(input, target, mask)
-    error = _only(keep, prediction.data) - _only(keep, target.data)
+    error = _only(keep, prediction._data) - _only(keep, target._data)
 
     def backward(dloss: Array) -> list[Array | None]:
         dprediction = error * (dloss * (2 / count))

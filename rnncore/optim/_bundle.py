@@ -1,6 +1,5 @@
 """Parameters that are updated as one vector. With small arrays, the time goes to the calls."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
@@ -27,8 +26,9 @@ class Bundle:
         """Views of a vector, shaped like each parameter."""
         views, start = [], 0
         for parameter in self.parameters:
-            stop = start + math.prod(parameter.shape)
-            views.append(vector[start:stop].reshape(parameter.shape))
+            like = parameter._data
+            view = vector[start : (stop := start + like.size)]
+            views.append(view if like.ndim == 1 else view.reshape(like.shape))
             start = stop
         return views
 
@@ -42,4 +42,4 @@ class Bundle:
 
 
 def joined(arrays: Sequence[Array]) -> Array:
-    return namespace(arrays[0]).concatenate([array.ravel() for array in arrays])
+    return namespace(arrays[0]).concatenate(arrays, axis=None)

@@ -4,8 +4,8 @@ import numpy as np
 
 from .._checks import real_number
 from ..autograd import Tensor
-from ..autograd._tensor import constant
-from ..devices import device_of, namespace
+from ..autograd._tensor import constant, frozen
+from ..devices import namespace
 from ._bundle import joined
 
 
@@ -18,18 +18,18 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Tensor:
     gradients = _gradients(parameters)
     if not gradients:
         return Tensor(0.0)
-    arrays = [gradient.data for gradient in gradients]
-    if len({device_of(array) for array in arrays}) > 1:
+    arrays = [gradient._data for gradient in gradients]
+    if len(set(map(type, arrays))) > 1:
         raise TypeError('expected gradients on one device, got some on "cpu" and some on "cuda"')
     xp = namespace(arrays[0])
     # In float64, where squaring an exploding float32 gradient does not overflow.
     values = joined(arrays).astype("float64")
-    norm = xp.sqrt((values * values).sum())
+    norm = xp.sqrt(values.dot(values))
     scale = max_norm / (norm + 1e-6)
     if xp is not np or not scale >= 1:  # looking at a value on the GPU would wait for it
         scale = xp.minimum(scale, 1)
-        for gradient in gradients:
-            gradient.data = constant(gradient.data * scale.astype(gradient.dtype))
+        for gradient, array in zip(gradients, arrays, strict=True):
+            gradient._replace(frozen(array * scale.astype(array.dtype)))
     return constant(norm)
 
 

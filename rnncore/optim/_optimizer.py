@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks import real_number
 from ..autograd import Tensor
-from ..autograd._recording import as_tensor
+from ..autograd._recording import as_tensor, is_like
 from ..autograd._tensor import frozen
 from ..devices import Array, device_of, namespace, to_device, to_numpy
 from ._bundle import Bundle, Memory, joined
@@ -50,19 +50,19 @@ class Optimizer:
         if not self._bundles[0].is_uniform:
             self._bundles = self._bundles[0].split()
         for bundle in self._bundles:
-            if gradients := [p.grad.data for p in bundle.parameters if p.grad is not None]:
+            if gradients := [p.grad._data for p in bundle.parameters if p.grad is not None]:
                 self._update(bundle, joined(gradients))
         return [
             name for name, p in zip(self._names, self._parameters, strict=True) if p.grad is None
         ]
 
     def _update(self, bundle: Bundle, gradient: Array) -> None:
-        weights, lr = joined([parameter.data for parameter in bundle.parameters]), float(self.lr)
+        weights, lr = joined([parameter._data for parameter in bundle.parameters]), float(self.lr)
         if gradient.shape != weights.shape or gradient.dtype != weights.dtype:
             raise TypeError("expected each gradient to have its parameter's shape and dtype")
         for name, values in bundle.memory.items():  # the model may have been moved or converted
-            values = values.astype(weights.dtype, copy=False)
-            bundle.memory[name] = to_device(values, device_of(weights))
+            if not is_like(values, weights):
+                bundle.memory[name] = to_device(values.astype(weights.dtype), device_of(weights))
         if self.weight_decay and self._decays_apart:
             weights = weights * (1 - lr * self.weight_decay)
         elif self.weight_decay:

@@ -95,18 +95,18 @@ def test_used_memory_does_not_show_in_results(monkeypatch, cell):
 def test_memory_is_reused_only_when_its_last_view_has_gone():
     memory.forget_idle()
     shape, dtype = (300, 100), np.dtype("float32")
-    view = memory.empty(shape, dtype)[5:].T
+    view = memory.maker(shape, dtype)()[5:].T
     address = view.base.ctypes.data
-    other = memory.empty(shape, dtype)
+    other = memory.maker(shape, dtype)()
     assert not np.shares_memory(other, view)
     del view
-    assert memory.empty(shape, dtype).ctypes.data == address
+    assert memory.maker(shape, dtype)().ctypes.data == address
     assert address % memory.CACHE_LINE == 0
 
 
 def test_idle_memory_is_bounded():
     for size in [*range(100_000, 100_100), 2**26, 2**26 + 1, 2**27 + 1]:
-        memory.empty((size,), np.dtype("uint8"))
+        memory.maker((size,), np.dtype("uint8"))()
         assert sum(map(len, memory._idle.values())) <= 2**27
         assert 0 < len(memory._idle) <= 64
 

@@ -17,30 +17,35 @@ from ...devices import Array
 
 Maker: TypeAlias = Callable[[], Array]
 
-_SMALL_BYTES = 2**16  # up to here, NumPy's own allocation is quicker
+_SMALL_BYTES = 2**15  # up to here, NumPy's own allocation is quicker, though it is not aligned
 _MOST_IDLE_BYTES, _MOST_IDLE_BLOCKS = 2**27, 64
 
-# By id, oldest first. There is no lock, since garbage collection may hand back a block at any
-# moment: a block belongs to whoever succeeds in popping it.
-_idle: dict[int, memoryview] = {}
+# There is no lock, since garbage collection may hand back a block at any moment: a block belongs
+# to whoever succeeds in popping it.
+_idle: dict[int, memoryview] = {}  # by id, oldest first
+_lent: dict[int, tuple[Any, memoryview]] = {}  # by the id of the weak reference that it holds
 
 
 def maker(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Maker:
     """Each call of the result gives an array whose values are not yet set."""
-    is_small = math.prod(shape) * dtype.itemsize <= _SMALL_BYTES
-    return partial(np.empty if is_small else empty, shape, dtype)
-
-
-def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     size = math.prod(shape) * dtype.itemsize
-    block = _idle_block(size) or _new_block(size)
-    owner = np.frombuffer(block, dtype)  # every view of it will name it as its base
-    weakref.finalize(owner, _keep, block).atexit = False
-    return owner.reshape(shape)
+    return (
+        partial(np.empty, shape, dtype)
+        if size <= _SMALL_BYTES
+        else partial(_lend, shape, dtype, size)
+    )
 
 
 def forget_idle() -> None:
     _idle.clear()
+
+
+def _lend(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> Array:
+    block = _idle_block(size) or _new_block(size)
+    owner = np.frombuffer(block, dtype)  # every view of it will name it as its base
+    reference = weakref.ref(owner, _take_back)
+    _lent[id(reference)] = reference, block
+    return owner.reshape(shape)
 
 
 def _new_block(size: int) -> memoryview:
@@ -56,13 +61,11 @@ def _idle_block(size: int) -> memoryview | None:
     return None
 
 
-def _keep(block: memoryview) -> None:
+def _take_back(reference: object) -> None:
+    _, block = _lent.pop(id(reference))
     if len(block) <= _MOST_IDLE_BYTES:
         _idle[id(block)] = block
-    idle = _idle.copy()
-    count, size = len(idle), sum(map(len, idle.values()))
-    for key, oldest in idle.items():
-        if count <= _MOST_IDLE_BLOCKS and size <= _MOST_IDLE_BYTES:
-            return
-        _idle.pop(key, None)
-        count, size = count - 1, size - len(oldest)
+    while (
+        len(idle := [*_idle.values()]) > _MOST_IDLE_BLOCKS or sum(map(len, idle)) > _MOST_IDLE_BYTES
+    ):
+        _idle.pop(id(idle[0]), None)

@@ -58,7 +58,13 @@ class Plan:
 
         kept, remembered = _kept(graph, needs_trace), steps if needs_backward or needs_trace else 1
         output, *others = graph.results
-        self.widths = [state.width for state in graph.results]
+        self.names = [parameter.name for parameter in graph.parameters]
+        # Indices into the histories. One that does not remember takes turns between two places.
+        ends = [steps, *[steps % (remembered + 1)] * len(others)]
+        self.after_each_step = [np.s_[1:, :, : state.width] for state in graph.results]
+        self.after_the_last = [
+            np.s_[t, :, : s.width] for t, s in zip(ends, graph.results, strict=True)
+        ]
         self.new_histories = [rows(steps + 1, output), *(rows(remembered + 1, s) for s in others)]
         self.new_kept = rows(remembered, *kept)
         self.new_dx = rows(steps * needs_dx, graph.inputs[0])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,48 +15,65 @@ from .plan import Direction, Plan, counts_of, plan
 def scan(
     request: Request, k: int, x: Array, state: State, active: Array | None, trace: PassTrace | None
 ) -> tuple[Array, State, ScanBackward]:
-    graph, weights, needs = request.graphs[k], request.weights[k], request.needs_backward
-    needs_dx = needs and (request.needs_dx or k >= request.directions)
-    steps, batch, input_size = x.shape
-    planned = plan(graph, x.dtype, steps, batch, needs, needs_dx, trace is not None)
-    parameters = [weights[parameter.name] for parameter in graph.parameters]
+    graph, needs_backward = request.graphs[k], request.needs_backward
+    needs_dx = needs_backward and (request.needs_dx or k >= request.directions)
+    planned = plan(graph, x.dtype, len(x), x.shape[1], needs_backward, needs_dx, trace is not None)
+    parameters = list(map(request.weights[k].__getitem__, planned.names))
     inputs = [x, *draw_noise(request, k, x, active)] if len(graph.inputs) > 1 else [x]
-    counts, order, back = planned.counts, None, None
-    if active is not None:
-        order = _longest_first(active, planned.parts)
-        counts, back = [counts_of(active[:, order[p]]) for p in planned.parts], np.argsort(order)
+    if active is None:
+        return _scan(planned, parameters, planned.counts, inputs, state, trace)
 
-    histories, kept = [new() for new in planned.new_histories], planned.new_kept()
-    sequences = [*_reordered(inputs, order), *histories, kept]
-    _run(planned, planned.forward, parameters, counts, [*sequences, *_reordered(state, order)])
-    sized = list(zip(histories, planned.widths, strict=True))
+    # With each part's longest sequences first, a step simply runs on fewer rows.
+    order = _longest_first(active, planned.parts)
+    counts, back = [counts_of(active[:, order[part]]) for part in planned.parts], np.argsort(order)
+    y, last, sorted_backward = _scan(
+        planned, parameters, counts, _rows(inputs, order), _rows(state, order), trace
+    )
     if trace:
-        trace.states = _reordered([history[1:, :, :width] for history, width in sized], back)
-        trace.gates = _reordered([kept[:, :, place] for place in planned.gate_places], back)
+        trace.states, trace.gates = _rows(trace.states, back), _rows(trace.gates, back)
+
+    def backward(dy: Array, dlast: State) -> tuple[Array | None, State, Weights]:
+        dx, dfirst, dweights = sorted_backward(dy.take(order, axis=1), _rows(dlast, order))
+        if trace:
+            trace.dstates = _rows(trace.dstates, back)
+        return dx.take(back, axis=1) if needs_dx else None, _rows(dfirst, back), dweights
+
+    return y.take(back, axis=1), _rows(last, back), backward
+
+
+def _scan(
+    planned: Plan,
+    parameters: list[Array],
+    counts: list[Array],
+    inputs: Sequence[Array],
+    state: State,
+    trace: PassTrace | None,
+) -> tuple[Array, State, ScanBackward]:
+    histories, kept = [new() for new in planned.new_histories], planned.new_kept()
+    sequences = [*inputs, *histories, kept]
+    _run(planned, planned.forward, parameters, counts, [*sequences, *state])
+    if trace:
+        trace.states = tuple(map(np.ndarray.__getitem__, histories, planned.after_each_step))
+        trace.gates = tuple(kept[:, :, place] for place in planned.gate_places)
 
     def backward(dy: Array, dlast: State) -> tuple[Array | None, State, Weights]:
         dx, dtotals = planned.new_dx(), planned.new_dtotals()
-        dfirst = [np.empty(part.shape, x.dtype) for part in dlast]
+        dfirst = tuple([np.empty(part.shape, dy.dtype) for part in dlast])
         if dy.strides[2] != dy.itemsize:  # which the kernel would copy a number at a time
             dy = np.ascontiguousarray(dy)
-        dy, *dends = _reordered([dy, *dlast], order)
-        arrays = [*sequences, dy, dx, dtotals, *dends, *dfirst]
+        arrays = [*sequences, dy, dx, dtotals, *dlast, *dfirst]
         sums = _run(planned, planned.backward, parameters, counts, arrays)
-        dparameters = [np.zeros(parameter.shape, x.dtype) for parameter in parameters]
-        kernels = planned.backward.kernels
-        for part in zip(sums, counts, strict=True):  # in order, whichever thread finished first
-            kernels.unpack((*part, *dparameters), kernels.sizes)
+        dparameters = [np.zeros(parameter.shape, dy.dtype) for parameter in parameters]
+        _, _, unpack, sizes = planned.backward.kernels
+        for k, scratch in enumerate(sums):  # in order, whichever thread finished first
+            unpack((scratch, counts[k], *dparameters), sizes)
         if trace:
-            trace.dstates = _reordered([dtotals[:, :, at] for at in planned.dtotal_places], back)
-        dweights = {p.name: dp for p, dp in zip(graph.parameters, dparameters, strict=True)}
-        if not needs_dx:
-            return None, _reordered(dfirst, back), dweights
-        dx, *dfirst = _reordered([dx[:, :, :input_size], *dfirst], back)
-        return np.ascontiguousarray(dx), tuple(dfirst), dweights
+            trace.dstates = tuple(dtotals[:, :, place] for place in planned.dtotal_places)
+        unpadded = np.ascontiguousarray(dx[:, :, : inputs[0].shape[2]]) if len(dx) else None
+        return unpadded, dfirst, dict(zip(planned.names, dparameters, strict=True))
 
-    lasts = [history[steps % len(history), :, :width] for history, width in sized]
-    y, *lasts = _reordered([histories[0][1:, :, : planned.widths[0]], *lasts], back)
-    return np.ascontiguousarray(y), tuple(lasts), backward
+    y = np.ascontiguousarray(histories[0][planned.after_each_step[0]])
+    return y, tuple(map(np.ndarray.__getitem__, histories, planned.after_the_last)), backward
 
 
 def _run(
@@ -73,7 +89,7 @@ def _run(
     if len(counts) == 1:
         run((packed, scratch := direction.new_scratch(), *counts, *arrays), sizes)
         return [scratch]
-    scratches, jobs = [direction.new_scratch() for _ in counts], list[Any]()
+    scratches, jobs = [direction.new_scratch() for _ in counts], []
     for part, *own in zip(planned.parts, scratches, counts, strict=True):
         jobs.append(partial(run, (packed, *own, *[a[..., part, :] for a in arrays]), sizes))
     run_all(jobs)
@@ -81,7 +97,7 @@ def _run(
 
 
 def _longest_first(active: Array, parts: list[slice]) -> Array:
-    """Within each part, so that those with a step are its first rows. Parts get like shares."""
+    """The sequences, dealt to the parts like cards, so that each gets a like share of the work."""
     ranked = np.argsort(-active.sum(axis=0), kind="stable")
     turns = np.concatenate([np.arange(part.stop - part.start) for part in parts])
     order = np.empty_like(ranked)
@@ -89,5 +105,5 @@ def _longest_first(active: Array, parts: list[slice]) -> Array:
     return order
 
 
-def _reordered(arrays: Sequence[Array], order: Array | None) -> State:
-    return tuple(arrays if order is None else [array.take(order, axis=-2) for array in arrays])
+def _rows(arrays: Sequence[Array], order: Array) -> State:
+    return tuple(array.take(order, axis=-2) for array in arrays)
