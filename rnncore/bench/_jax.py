@@ -29,7 +29,8 @@ def _entry(problem: Problem, work: str, hoisted: bool) -> Entry:
     else:
         state = on_cpu(weights)
         data = on_cpu((problem.x,) if work == "inference" else (problem.x, problem.dy))
-    function: Any = {"inference": _inference, "training": _training}.get(work, _gradients)
+    functions = {"loss": _from_a_loss, "inference": _inference, "training": _training}
+    function: Any = functions.get(work, _gradients)
     compiled = jax.jit(partial(function, layer)).lower(state, *data).compile()
 
     def call() -> list[Any]:
@@ -75,6 +76,15 @@ def _inference(layer: Any, weights: list[Any], x: Any) -> list[Any]:
 def _gradients(layer: Any, weights: list[Any], x: Any, dy: Any) -> list[Any]:
     y, backward = jax.vjp(lambda weights: layer(weights, x), weights)
     return [y, *backward(dy)[0]]
+
+
+def _from_a_loss(layer: Any, weights: list[Any], x: Any, dy: Any) -> list[Any]:
+    def loss_of(weights: list[Any]) -> Any:
+        y = layer(weights, x)
+        return jnp.sum(y * dy), y
+
+    gradients, y = jax.grad(loss_of, has_aux=True)(weights)
+    return [y, *gradients]
 
 
 def _training(layer: Any, state: Any, x: Any, target: Any) -> Any:

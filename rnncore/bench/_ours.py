@@ -10,7 +10,7 @@ from .. import nn, optim
 from ..autograd import Tensor, no_grad, tensor
 from ..devices import synchronize
 from ..training._blas import one_blas_thread
-from ._problem import CLIP, LEARNING_RATE, OUTPUTS, Entry, Problem
+from ._problem import CLIP, LEARNING_RATE, OUTPUTS, VARIANTS, Entry, Problem
 
 _LAYERS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {
     "rnn": nn.RNN,
@@ -19,11 +19,30 @@ _LAYERS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {
 }
 
 
+class OwnGRU(nn.Cell):
+    """As a user would write it."""
+
+    def __init__(self, input_size: int, hidden_size: int, **options: Any) -> None:
+        super().__init__(input_size, hidden_size, **options)
+        self.weight_ih = self.parameter(3 * hidden_size, input_size)
+        self.weight_hh = self.parameter(3 * hidden_size, hidden_size)
+        self.bias_ih, self.bias_hh = (self.parameter(3 * hidden_size) for _ in range(2))
+
+    def step(self, x: Tensor, h: Tensor) -> Tensor:
+        r_x, z_x, n_x = (x @ self.weight_ih.T + self.bias_ih).chunk(3, dim=1)
+        r_h, z_h, n_h = (h @ self.weight_hh.T + self.bias_hh).chunk(3, dim=1)
+        r, z = (r_x + r_h).sigmoid(), (z_x + z_h).sigmoid()
+        return (1 - z) * (n_x + r * n_h).tanh() + z * h
+
+
 def entry(problem: Problem, work: str, backend: str, dtype: str = "float32") -> Entry:
-    """`work` may also be "trace": the gradients, with every gate and state gradient kept."""
+    """`work` may also be "trace" or "own": the gradients, with a trace or from a user's GRU."""
     _, _, inputs, hidden = problem.shape
-    layer = _LAYERS[problem.cell](inputs, hidden, dtype=dtype, backend=backend)
+    layer: Any = _LAYERS[problem.cell](inputs, hidden, dtype=dtype, backend=backend)
     layer.load_state_dict(problem.weights)
+    if work == "own":
+        layer = nn.Recurrence(OwnGRU, inputs, hidden, dtype=dtype, backend=backend)
+        layer.load_state_dict({f"cells.0.{k[:-3]}": v for k, v in problem.weights.items()})
     device = layer.device
     head = nn.Linear(hidden, OUTPUTS, dtype=dtype).to(device)
     head.load_state_dict(problem.head)
@@ -37,7 +56,7 @@ def entry(problem: Problem, work: str, backend: str, dtype: str = "float32") -> 
         for parameter in own:
             parameter.grad = None
         y = layer.trace(x).output if work == "trace" else layer(x)[0]
-        y.backward(dy)
+        (y * dy).sum().backward() if work == "loss" else y.backward(dy)
         return [y, *(parameter.grad for parameter in own)]
 
     def inference() -> list[Any]:
@@ -57,7 +76,7 @@ def entry(problem: Problem, work: str, backend: str, dtype: str = "float32") -> 
         return Entry(backend, "", partial(_finished_on_gpu, call), Tensor.numpy)
     # As in training: BLAS only has the readout to do, and its idle threads would hold cores.
     setting = one_blas_thread if (backend, work) == ("fused", "training") else nullcontext
-    name = "fused trace" if work == "trace" else backend
+    name = f"fused {work}" if work in VARIANTS else backend
     return Entry(name, "", call, Tensor.numpy, partial(_peak_bytes, call, backend), setting)
 
 

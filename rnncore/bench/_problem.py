@@ -12,9 +12,12 @@ from ..devices import Array
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 WORKS = {
     "gradients": "Forward and backward",
+    "loss": "Forward and backward from a loss",
     "inference": "Inference",
     "training": "A training step",
 }
+# Other ways to get the gradients from "fused", which are timed against the usual one.
+VARIANTS = {"trace": "Trace", "own": "Own"}
 PARAMETERS = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
 # A training step: a linear readout, the mean squared error, clipping by norm, and Adam.

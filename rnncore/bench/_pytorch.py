@@ -34,7 +34,7 @@ def _entry(problem: Problem, work: str, threads: int) -> Entry:
         for parameter in own:
             parameter.grad = None
         y = layer(x)[0]
-        y.backward(dy)
+        (y * dy).sum().backward() if work == "loss" else y.backward(dy)
         return [y, *(parameter.grad for parameter in own)]
 
     def inference() -> list[Any]:

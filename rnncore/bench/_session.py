@@ -14,6 +14,7 @@ import numpy as np
 from .._version import __version__
 from ..backends._select import DEVICE_OF, why_unavailable
 from ..backends._threads import core_count, thread_count
+from ..compiler.cpu.machine import host
 from ..devices import why_no_gpu
 from ..errors import BackendUnavailable
 from . import _ours
@@ -107,6 +108,8 @@ def run(
         entries += [entry for peer in peers.values() for entry in peer.entries(problem, work)]
         if work == "gradients":
             entries.append(_ours.entry(problem, "trace", "fused"))
+        if (work, cell) == ("gradients", "gru"):
+            entries.append(_ours.entry(problem, "own", "fused"))
         report.cases.append(_measure(problem, work, entries, rounds))
     report.product_rate = max(report.product_rate, product_rate())  # the first may be a slow spell
     if extras:
@@ -160,6 +163,7 @@ def _machine() -> dict[str, Any]:
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cores": core_count(),
+        "vector bits": 8 * host().vector_bytes,
         "threads": thread_count(),
         "python": platform.python_version(),
         "rnncore": __version__,

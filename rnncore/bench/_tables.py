@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ._problem import WORKS
+from ._problem import VARIANTS, WORKS
 from ._session import PEERS, Case, Report
 from ._timing import TOLERANCE, Timing
 
@@ -14,7 +14,8 @@ _LEGEND = (
     "Shapes are steps, batch, inputs, hidden units. Times are median milliseconds, with the "
     "interquartile range of the rounds as a percentage. Speed-up is fused against the faster peer. "
     "Rate is its share of the matrix-product rate. Trace is the time with one, over the time "
-    "without. Both ratios are medians of each round's own."
+    "without. Own is the time of a user's GRU cell, compiled, over the built-in's. These ratios "
+    "are medians of each round's own."
 )
 
 
@@ -63,15 +64,15 @@ def _blocks(report: Report) -> Iterator[str]:
 
 
 def _row(report: Report, case: Case, cases: Sequence[Case]) -> dict[str, str]:
-    libraries = [name for name in cases[0].errors if name != "fused trace"]
+    libraries = [name for name in cases[0].errors if not name.startswith("fused ")]
     row = {"Cell": case.cell, "Shape": str(case.shape)}
     row |= {_NAMES.get(name, name): _time(case.timings.get(name)) for name in libraries}
     if set(PEERS) & set(libraries):
         row["Speed-up"] = _number(case.speedup(), ".2f")
     row["Rate"] = _number(report.share_of_product_rate(case), ".0%")
-    if case.work == "gradients":
-        plain, traced = case.timings.get("fused"), case.timings.get("fused trace")
-        row["Trace"] = f"{traced.over(plain):.2f}" if plain and traced else "-"
+    for variant, heading in VARIANTS.items() if case.work == "gradients" else ():
+        plain, other = case.timings.get("fused"), case.timings.get(f"fused {variant}")
+        row[heading] = f"{other.over(plain):.2f}" if plain and other else "-"
     weighed = [name for name in ("fused", *PEERS) if name in libraries]
     heading = f"Peak MB: {', '.join(_NAMES.get(name, name) for name in weighed)}"
     row[heading] = ", ".join(_megabytes(case.timings.get(name)) for name in weighed)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -12,25 +11,27 @@ _FIRST_STEP = "import rnncore; rnncore.Run('flipflop', seed=0).resume(1)"
 _FLIPFLOP = f"""{_FIRST_STEP}
 import time; t = time.perf_counter(); rnncore.train('flipflop', seed=0)
 print(time.perf_counter() - t)"""
+_NEW_CELL = f"""{_FIRST_STEP}
+import time; from rnncore import nn; t = time.perf_counter()
+layer = nn.Recurrence(nn.PeepholeLSTMCell, 3, 16, backend='fused')
+layer([[1, 2, 3]])[0].sum().backward(); print(time.perf_counter() - t)"""
 
 
 def measure_waits() -> dict[str, float]:
-    """Seconds by description. An empty cache folder stands for a fresh install."""
-    with tempfile.TemporaryDirectory() as cache:
-        fresh = _seconds(_FIRST_STEP, cache, 1)
-        return {
-            "import rnncore": _seconds(_IMPORT, cache, 5),
-            "From starting Python to a first training step, on a fresh install": fresh,
-            "The same, with the kernels cached": _seconds(_FIRST_STEP, cache, 3),
-            "Training the default flip-flop": _seconds(_FLIPFLOP, cache, 3),
-        }
+    """Seconds by description. No kernel is kept on disk, so each process compiles its own."""
+    return {
+        "import rnncore": _seconds(_IMPORT, 5),
+        "From starting Python to a first training step": _seconds(_FIRST_STEP, 5),
+        "Compiling a new cell, forward and backward": _seconds(_NEW_CELL, 3),
+        "Training the default flip-flop": _seconds(_FLIPFLOP, 3),
+    }
 
 
-def _seconds(program: str, cache: str, repeats: int) -> float:
+def _seconds(program: str, repeats: int) -> float:
     """The median of what the program prints, or else of the whole process's time."""
     home, times = Path(__file__).parents[2], []  # so that it imports this very copy
     # An installed package has its bytecode, so this one may keep it too.
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     for _ in range(repeats):
         started = time.perf_counter()
         command = [sys.executable, "-c", program]

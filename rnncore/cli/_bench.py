@@ -43,7 +43,7 @@ def _shape(text: str) -> Shape:
     "works",
     type=click.Choice(list(WORKS)),
     multiple=True,
-    help="Forward and backward, forward alone, or a whole training step.",
+    help="Forward and backward, the same from a loss, forward alone, or a training step.",
 )
 @click.option(
     "--against",

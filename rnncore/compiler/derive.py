@@ -64,19 +64,19 @@ class Backward:
 
     def __repr__(self) -> str:
         graph, names = self.graph, self.graph.names()
-        names |= {node: names.get(node, f"kept{k}") for k, node in enumerate(self.kept)}
-        given = {*names}
+        pairs = reversed(self.gradients.items())  # a shared gradient is named for its first owner
+        names = {dv: f"d{names[v]}" for v, dv in pairs if v in names} | names
+        names |= {dv: f"d{v}_later" for v, dv in zip(graph.states, self.dresults, strict=True)}
         names |= {self.doutput: "doutput"}
-        names |= {node: f"d{name}'" for name, node in zip(graph.states, self.dresults, strict=True)}
-        wanted = [("dx", self.dx), *zip([f"d{n}" for n in graph.states], self.dstates, strict=True)]
+        wanted = [("dx", self.dx), *zip([f"d{v}" for v in graph.states], self.dstates, strict=True)]
         sums = []
         for node, dnode in (self.dvectors | self.dproducts).items():
-            for value in (dnode, *node.args):
-                wanted.append((names.setdefault(value, f"u{len(wanted)}"), value))
-            factors = [names[value] for value in (dnode, *node.args)]
-            order = 1 if node.detail.summed_axis else -1
-            term = f"outer({', '.join(factors[::order])})" if node.args else factors[0]
+            factors = [(names.setdefault(v, f"u{len(sums)}"), v) for v in (dnode, *node.args)]
+            wanted += factors
+            term = ", ".join(name for name, _ in factors[:: 1 if node.detail.summed_axis else -1])
+            term = f"outer({term})" if node.args else term
             sums.append(f"d{block_name(node, graph.parameters)} += {term}")
+        given = {*self.kept, *graph.results}
         return "\n".join([listing(wanted, names, graph.parameters, given), *sums])
 
 

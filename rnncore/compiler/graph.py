@@ -103,8 +103,10 @@ class Graph:
     gates: Mapping[str, Node]
 
     def names(self) -> dict[Node, str]:
-        """What the cell calls its values."""
-        names = {node: f"noise{k}" if k else "x" for k, node in enumerate(self.inputs)}
+        """What the cell calls its values. The rest are numbered."""
+        computed = [node for node in in_order([*self.gates.values(), *self.results]) if node.args]
+        names = {node: f"v{k}" for k, node in enumerate(computed, 1)}
+        names |= {node: f"noise{k}" if k else "x" for k, node in enumerate(self.inputs)}
         names |= {node: name for name, node in self.gates.items()}
         names |= {new: f"{name}'" for name, new in zip(self.states, self.results, strict=True)}
         return names | {node: name for name, node in self.states.items()}
@@ -134,15 +136,14 @@ def listing(
     given: Collection[Node] = (),
 ) -> str:
     """A line for each operation, in Python's notation."""
-    shown = {node: name for name, node in reversed(wanted) if node.args} | dict(names)
-    lines: list[str] = []
+    shown, lines = dict(names), list[str]()
     for node in in_order([node for _, node in wanted], given):
         if node.op == "constant":
             shown[node] = f"{node.detail:g}"
         elif node.op == "parameter":
             shown[node] = block_name(node, parameters)
         elif node.args and node not in given:
-            name = shown.setdefault(node, f"v{len(lines) + 1}")
+            name = shown.setdefault(node, f"t{len(lines) + 1}")
             lines.append(f"{name} = {_formula(node, [shown[a] for a in node.args], parameters)}")
     lines += [f"{name} = {shown[node]}" for name, node in wanted if shown[node] != name]
     return "\n".join(lines)

@@ -12,6 +12,7 @@ import numpy as np
 from .._checks import real_number
 from ..autograd import Tensor
 from ..autograd._shapes import chunk_size, split_sizes
+from ..errors import BackendUnavailable
 
 if TYPE_CHECKING:
     from .trace import Tracer
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _READS_VALUES = "reads the values of x or the state, which a trace does not have"
 
 
-class Untraceable(Exception):
+class Untraceable(BackendUnavailable):
     """Its message says what a line of the step does."""
 
 
@@ -98,7 +99,8 @@ class Symbol(Tensor):
     views: Any = ()  # all that would share values with it on the tape
     offset = 0  # where it starts among those values
 
-    requires_grad, _origin, _view, _is_integer = False, None, None, False
+    requires_grad, _view, _is_integer = False, None, False
+    _origin: Any = "traced"  # so that one which a step leaves on its cell is no parameter
     shape = property(lambda self: (_BATCH, self.width)[: self.axes])
     ndim = property(lambda self: self.axes)
     dtype = property(lambda self: self.tracer.like.dtype)
@@ -215,6 +217,9 @@ class Symbol(Tensor):
         if name == "position":
             raise Untraceable("uses a value whose view was changed in place. Write a = a + b")
         raise AttributeError(f"'Tensor' object has no attribute {name!r}")
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(None), ()  # nor does it stop the cell from being copied
 
     def __repr__(self) -> str:
         return f"<a traced tensor of shape {self.shape}>"

@@ -96,7 +96,7 @@ def _refusal(error: Untraceable) -> str:
     """It names the innermost line that is not the engine's own."""
     libraries = (str(Path(__file__).parents[1]), str(Path(np.__file__).parent))
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    own = [f for f in frames if not (f.filename.startswith(libraries) or ".pyx" in f.filename)]
     where = "What it returns or records "
     if own:
         source = f"\n    {own[-1].line}\n" if own[-1].line else " "

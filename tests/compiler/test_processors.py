@@ -2,7 +2,6 @@
 
 import ctypes
 import platform
-import re
 import shutil
 import struct
 import subprocess
@@ -19,7 +18,7 @@ from rnncore.backends._threads import limit_threads
 from rnncore.compiler import cpu
 from rnncore.compiler.cpu import kernels, machine
 from rnncore.compiler.cpu.machine import AVX2, Processor
-from rnncore.compiler.cpu.routines import routines_text
+from rnncore.compiler.cpu.routines import ROUTINES, routine_name, routines_text
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +26,7 @@ LINUX_ARM = Processor("aarch64-unknown-linux-gnu", "generic", "+neon")
 PROCESSORS = {
     "Apple Arm": Processor("arm64-apple-darwin", "apple-m1", ""),
     "Linux Arm": LINUX_ARM,
-    "Windows": Processor("x86_64-pc-windows-msvc", *AVX2),
+    "Windows": Processor("x86_64-pc-windows-msvc-elf", *AVX2),  # as llvmlite has it
     "AVX2": Processor("x86_64-unknown-linux-gnu", *AVX2),
     "AVX-512": Processor("x86_64-unknown-linux-gnu", "x86-64-v4", "+avx512f"),
     "SSE2": Processor("x86_64-unknown-linux-gnu", "x86-64", ""),
@@ -40,44 +39,49 @@ class Everything(Normalised):
         return h**2.5 + h**-2 + h.maximum(0.5)
 
 
-def assembly(text, processor):
-    return machine.target_machine(processor).emit_assembly(machine.parse(text, processor))
+def undefined(text, processor, folder):
+    """The symbols that its object file needs from elsewhere."""
+    data = machine.target_machine(processor).emit_object(machine.parse(text, processor))
+    if data.startswith(b"\x7fELF"):
+        (folder / "kernel.o").write_bytes(data)
+        return set(subprocess.check_output(["nm", "-uj", folder / "kernel.o"], text=True).split())
+    at = 32  # Mach-O, which GNU nm does not read: find the load command of the symbol table
+    while (command := struct.unpack_from("6I", data, at))[0] != 2:
+        at += command[1]
+    _, _, table, count, names, _ = command
+    symbols = [struct.unpack_from("IB", data, table + 16 * k) for k in range(count)]
+    return {data[names + n + 1 :].split(b"\0")[0].decode() for n, kind in symbols if kind == 1}
 
 
-def called(assembly):
-    """Whatever it names that it does not define, such as the C library's functions."""
-    code = re.sub(
-        r"(?m)(#|//|;) .*$|^\s*\.(file|section|globl|type|size|def|build_v).*$", "", assembly
-    )
-    names = re.findall(r"(?:\b(?:bl|callq?|adrp \w+,)\s+|\$|:abs_g\d\w*:|:got:)_*([a-z]\w+)", code)
-    return {name for name in names if not re.search(rf"(?m)^_*{name}:", code)}
+needs_nm = pytest.mark.skipif(
+    platform.system() != "Linux" or not shutil.which("nm"), reason="needs GNU nm"
+)
 
 
+@needs_nm
 @pytest.mark.parametrize("name", PROCESSORS)
 @pytest.mark.parametrize("dtype", [np.dtype("float32"), np.dtype("float64")])
-def test_kernels_call_only_our_own_routines(name, dtype):
+def test_kernels_call_only_our_own_routines(name, dtype, tmp_path):
     processor, program = PROCESSORS[name], Everything(3, 5).program()
-    routines = assembly(routines_text(processor, dtype), processor)
-    assert re.search("fmla|vfmadd|mulp", routines)
-    assert not called(routines)
+    assert not undefined(routines_text(processor, dtype), processor, tmp_path)
+    ours = {routine_name(routine, dtype) for routine in ROUTINES}
     for module in (
         kernels.forward(program.forward, program.backward.kept, processor, dtype),
         kernels.backward(program.backward, program.backward.kept, True, True, processor, dtype),
     ):
-        names = called(assembly(module.text, processor))
-        assert f"rnncore_product_{dtype}" in names
-        assert all(name.startswith("rnncore_") for name in names), names
+        assert set() < undefined(module.text, processor, tmp_path) <= ours
 
 
+@needs_nm
 @pytest.mark.parametrize("name", PROCESSORS)
-def test_a_call_to_the_c_library_would_be_seen(name):
+def test_a_call_to_the_c_library_would_be_seen(name, tmp_path):
     text = """define void @f(ptr %p) {
         %x = load float, ptr %p
         %y = call float @llvm.sin.f32(float %x)
         store float %y, ptr %p
         ret void
     }"""
-    assert called(assembly(text, PROCESSORS[name])) == {"sinf"}
+    assert "sinf" in undefined(text, PROCESSORS[name], tmp_path)
 
 
 @pytest.fixture

@@ -178,6 +178,17 @@ def test_pieces_may_be_changed_in_place_if_the_whole_is_not_used_again():
     assert_as_on_the_tape(compiled(Biased))
 
 
+def test_a_value_left_on_the_cell_does_no_harm():
+    class Keeping(Mixed):
+        def step(self, x, h):
+            self.latest = self.drive(x, h)
+            return self.latest.tanh()
+
+    layer = compiled(Keeping)
+    assert_as_on_the_tape(layer)
+    assert not any("latest" in name for name in layer.state_dict())
+
+
 def test_a_parameter_that_is_not_used_gets_no_gradient():
     layer = compiled(Transformed)
     layer(X)[0].sum().backward()
@@ -204,7 +215,7 @@ def test_the_printed_graph_and_backward_pass_are_python_that_gives_the_tapes_num
     new.backward(doutput)
 
     names = {"tanh": np.tanh, "sigmoid": lambda a: 1 / (1 + np.exp(-a)), "outer": np.outer}
-    names |= {"x": x.data, "h": h.data, "doutput": doutput, "dh_new": 0} | cell.state_dict()
+    names |= {"x": x.data, "h": h.data, "doutput": doutput, "dh_later": 0} | cell.state_dict()
     names |= {f"d{name}": 0 * values for name, values in cell.state_dict().items()}
     exec(str(cell.program()).replace("'", "_new"), names)
     assert_close(names["h_new"], new.data, 1e-12)
@@ -219,5 +230,5 @@ def test_a_run_on_a_compiled_cell_trains_as_on_the_tape_and_reopens(tmp_path):
     run.save(tmp_path / "run.npz")
     run = rc.load(tmp_path / "run.npz", model=Noisy).resume()
     assert run.model.rnn.backend_used == "fused"
-    assert 'backend="fused"' in run.to_python()
+    assert "backend='fused'" in run.to_python()
     assert_close(run.history, rc.train("parity", **settings).history, 1e-10)

@@ -8,6 +8,11 @@ from hypothesis import strategies as st
 
 import rnncore as rc
 
+
+def softplus(library, a):
+    return a.softplus() if library is rc else library.nn.functional.softplus(a, threshold=50)
+
+
 # Each takes the library, then tensors of these shapes.
 OPERATIONS = {
     "cat": (lambda m, a, b: m.cat([a, b, a], dim=-2), (2, 3, 4), (2, 1, 4)),
@@ -26,6 +31,10 @@ OPERATIONS = {
     "log_softmax": (lambda m, a: (a.log_softmax(0), (900 * a).log_softmax(-1)), (3, 4)),
     "sigmoid": (lambda m, a: (a.sigmoid(), (900 * a).sigmoid()), (3, 4)),
     "sqrt and abs": (lambda m, a: a.abs().sqrt() + abs(a.relu()), (3, 4)),
+    "sin and cos": (lambda m, a: (a.sin(), (9 * a).cos()), (3, 4)),
+    "softplus": (lambda m, a: (softplus(m, a), softplus(m, 900 * a)), (3, 4)),
+    "extremes of two": (lambda m, a, b: (m.maximum(a, b), a.minimum(b)), (3, 1), (4,)),
+    "ties of two": (lambda m, a, b: m.minimum(a, a.detach()) + m.maximum(b, b * 1), (3,), (3,)),
     "max": (lambda m, a: (a.max(), a.max(1).values, a.max(-3, keepdim=True)[0]), (2, 3, 4)),
     "min": (lambda m, a: (a.min(), a.min(-1).values, a[0, 0].min(0).values), (2, 3, 4)),
     "amax": (lambda m, a: (a.amax((0, 2)), a.amin(1, keepdim=True)), (2, 3, 4)),

@@ -52,7 +52,7 @@ def test_it_runs_without_the_peers(monkeypatch):
 def test_the_peers_do_the_same_work(peer, module):
     pytest.importorskip(module)
     report = json.loads(bench(*TINY, "--against", peer, "--json").stdout)
-    assert len(report["cases"]) == 9
+    assert len(report["cases"]) == 12
     for case in report["cases"]:
         assert case["errors"][peer] < 1e-5
         ours, theirs = case["timings"]["fused"], case["timings"][peer]
@@ -153,7 +153,7 @@ def test_a_bad_shape_is_refused(shape):
 def test_only_the_full_run_adds_waits_and_growth(monkeypatch):
     for group in SHAPES:
         monkeypatch.setitem(SHAPES, group, (Shape(20, 16, 2, 16),) * (group == "small"))
-    monkeypatch.setattr(_waits, "_seconds", lambda program, cache, repeats: 1.0)
+    monkeypatch.setattr(_waits, "_seconds", lambda program, repeats: 1.0)
     full = json.loads(bench("--against", "numpy", "--rounds", "1", "--json").stdout)
     assert len(full["waits"]) == 4
     growths = [growth["memory"] for growth in full["ten_times_the_steps"].values()]
@@ -163,6 +163,6 @@ def test_only_the_full_run_adds_waits_and_growth(monkeypatch):
 
 @pytest.mark.slow
 def test_the_programs_behind_the_waits_run(monkeypatch):
-    usual = _waits._seconds  # once each, and with the usual cache
-    monkeypatch.setattr(_waits, "_seconds", lambda program, *_: usual(program, "", 1))
+    usual = _waits._seconds  # once each
+    monkeypatch.setattr(_waits, "_seconds", lambda program, *_: usual(program, 1))
     assert [seconds > 0 for seconds in _waits.measure_waits().values()] == [True] * 4

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from .code import Value
 
@@ -96,12 +97,12 @@ def normal_cdf(x: Value) -> Value:
 @cache
 def _erfc_fit(degree: int) -> list[float]:
     """(1 + 2z) exp(z²) erfc(z) is nearly flat in t = (z - 4) / (z + 4), so a polynomial fits it."""
-
-    def smooth(t: Any) -> Any:
-        return np.array([(1 + 2 * z) * math.exp(z * z) * math.erfc(z) for z in 8 / (1 - t) - 4])
-
-    fit = np.polynomial.Chebyshev.interpolate(smooth, degree, [-1, (_FAR - 4) / (_FAR + 4)])
-    return list(map(float, fit.convert(kind=np.polynomial.Polynomial).coef))
+    points = np.unique(np.round(np.linspace(0, 1, 2000) ** 3 * _FAR * 2**20)) / 2**20  # z² is exact
+    values = [(1 + 2 * z) * math.exp(z * z) * math.erfc(z) for z in points]
+    t, fit = (points - 4) / (points + 4), Polynomial([0])
+    for _ in range(2):  # the second fit mends the first one's rounding
+        fit += Chebyshev.fit(t, values - fit(t), degree).convert(kind=Polynomial)
+    return list(map(float, fit.coef))
 
 
 def power(x: Value, exponent: float) -> Value:
