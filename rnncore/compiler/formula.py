@@ -116,7 +116,8 @@ class Printer:
             return f"{factor} * ({inside})", _Binding.PRODUCT
         if self._all_are("product", nodes):  # in the order of the weights' rows
             terms.sort(key=lambda term: Part.of(term[1], self.parameters))
-        return self._joined(terms), _Binding.SUM if terms[0][0] == "+" else _Binding.NEGATIVE
+        is_negative = all(sign == "-" for sign, _ in terms)
+        return self._joined(terms), _Binding.NEGATIVE if is_negative else _Binding.SUM
 
     def _terms(self, node: Node, sign: str) -> list[tuple[str, Node]]:
         if node in self.names or node.op not in ("add", "subtract", "negative"):
@@ -126,6 +127,8 @@ class Printer:
         return [term for a in first for term in self._terms(a, sign)] + self._terms(last, last_sign)
 
     def _joined(self, terms: list[tuple[str, Node]]) -> str:
+        if terms[0][0] == "-":  # b - a, rather than -a + b
+            terms = sorted(terms, key=lambda term: term[0] == "-")
         text = " ".join(f"{sign} {self._operand(term, _Binding.MATRIX)}" for sign, term in terms)
         return text[2:] if text.startswith("+") else f"-{text[2:]}"
 

@@ -16,7 +16,8 @@ WEIGHTS = "the weights"  # the name of their box, which no value can have
 _BUS = 1.45  # the line on which the input and the previous state reach the gates
 _GATES = 2.4  # the row of those
 _ROW = 1.05  # from one row to the next
-_LEFT, _MIDDLE, _RIGHT = 0.17, 0.47, 0.82
+_LEFT, _COLUMN, _MIDDLE, _RIGHT = 0.17, 0.385, 0.47, 0.82
+_HALF_A_BOX = (0.06, 0.42)
 
 
 class Edge(NamedTuple):
@@ -96,9 +97,10 @@ class Unrolled:
         stagger = _ROW * (len(gates) > 4)
         layout = {name: (xs[k], _GATES + stagger * (k % 2)) for k, name in enumerate(gates)}
         rows = [name for name in order if name not in (*gates, self.states[0])]
-        bottom = _GATES + stagger + (1.4 if gates[1:] else 1.1)
-        layout |= {name: ((0.385, 0.6)[k % 2], bottom + _ROW * k) for k, name in enumerate(rows)}
-        return gates, layout | {self.states[0]: (_RIGHT, bottom + _ROW * len(rows))}
+        bottom = _GATES + stagger + (1.4 if gates[1:] or rows else 1.1)
+        layout |= {name: (_COLUMN, bottom + 1.5 * k) for k, name in enumerate(rows)}
+        top = layout[rows[-1]][1] + _ROW if rows else bottom
+        return gates, layout | {self.states[0]: (_RIGHT, top)}
 
     def _connect_step(self, t: int) -> None:
         for name, reads in self.reads.items():
@@ -113,13 +115,23 @@ class Unrolled:
         if start[0] == "x":
             up = x1 if end[0] in self.gates else left + _RIGHT
             return [(x0, _BUS), (up, _BUS), *[(up, y1 - 0.7)] * (up != x1)]
-        if start[1] < end[1]:
-            entry = left + 0.04
-            return [(entry, y0), (entry, _BUS), (x1, _BUS)] if end[0] in self.gates else []
-        is_behind_a_box = any(
-            y == y0 == y1 and min(x0, x1) < x < max(x0, x1) for x, y in self.places.values()
-        )
-        return [(x0, y0 + 0.7), (x1, y1 + 0.7)] * is_behind_a_box
+        is_old = start[1] < end[1]
+        if is_old and end[0] in self.gates:
+            return [(left + 0.04, y0), (left + 0.04, _BUS), (x1, _BUS)]
+        if self._is_clear(start, end):
+            return []
+        # A line that passed behind a box would seem to feed it, so it goes round in a lane.
+        if y0 == y1:
+            return [(x0, y0 + 0.7), (x1, y1 + 0.7)]
+        lane = left + (0.08 if is_old else 0.52) + 0.03 * (list(self.reads).index(start[0]) % 7)
+        out = y0 + 0.7 * (start[0] in self.gates)
+        into = y1 + 0.7 if end[0] in self.gates else y1 - 0.3
+        return [(x0, out), (lane, out), (lane, into), (x1, into)]
+
+    def _is_clear(self, start: Node, end: Node) -> bool:
+        others = [place for node, place in self.places.items() if node not in (start, end)]
+        line = np.linspace(self.places[start], self.places[end], 30)
+        return not (np.abs(line[:, None] - others) < _HALF_A_BOX).all(axis=-1).any()
 
     def _connect(self, start: Node, end: Node, *corners: Point) -> None:
         self.edges.append(Edge(start, end, (self.places[start], *corners, self.places[end])))

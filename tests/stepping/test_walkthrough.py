@@ -1,5 +1,6 @@
 """The walk-through's numbers, against its own formulas, finite differences, layers and PyTorch."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from rnncore.analysis._walkthrough import notation
 from rnncore.compiler import derive
 from rnncore.nn.named_cells import CELLS as BY_HAND
 from rnncore.nn.named_cells import EXPLAINED
+from rnncore.plots._unrolled import Unrolled
 
 CELLS = [*EXPLAINED, *OWN_CELLS, *(cell for cell in CHOSEN[2:] if cell is not Spiking)]
 FUNCTIONS = vars(np) | {
@@ -263,6 +265,15 @@ def test_the_diagram_highlights_each_equation_and_gives_nothing_away(cell):
     type(figure)(figure.to_dict())  # Plotly's own checks
     with pytest.raises(ValueError, match="index must be from"):
         rc.plots.walkthrough(walk, len(walk.equations))
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_no_arrow_passes_behind_a_box_that_it_does_not_join(cell):
+    diagram = Unrolled(rc.analysis.walkthrough(cell, inputs=[1, 2]).statements, [True] * 2)
+    for start, end, path in diagram.edges:
+        others = [place for box, place in diagram.places.items() if box not in (start, end)]
+        points = np.vstack([np.linspace(a, b, 50) for a, b in itertools.pairwise(path)])
+        assert not (np.abs(points[:, None] - others) < (0.05, 0.3)).all(-1).any(), (start, end)
 
 
 def test_a_masked_target_is_no_target_and_a_masked_input_is_refused():

@@ -74,7 +74,10 @@ def _explain(name: str) -> None:
         )
         st.code(inspect.getsource(step), language="python")
     else:
-        st.markdown("Its backward pass, as the chain rule derives it.")
+        st.markdown(
+            "Its backward pass, as the chain rule derives it. Here `h` is the new state and "
+            "`h_prev` the old, and `_sum` is what later steps have added to a gradient."
+        )
         st.code("\n".join(statements.backward_formulas()), language="python", wrap_lines=True)
 
 

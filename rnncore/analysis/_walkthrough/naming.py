@@ -82,7 +82,9 @@ class Names:
         for node in self.order:
             is_work = node.op not in (*LEAVES, "broadcast", "slice")
             sizes[node] = is_work + sum(sizes[a] for a in node.args if a not in self.values)
-            is_layer = node.op in ACTIVATIONS and any(n.op == "product" for n in self.inside(node))
+            is_layer = node.op in ACTIVATIONS and (
+                sizes[node] > 3 or any(inner.op == "product" for inner in self.inside(node))
+            )
             if is_layer and node in self.graph.results and self.is_private(node.args[0]):
                 self.values[node.args[0]] = self.fresh("a")
             is_shared = self.uses[node] > 1 and sizes[node] > 1

@@ -108,9 +108,8 @@ class Statements:
         names, written = self.names, self.names.printer(self.known).formula(dnode)
         if node.op not in LEAVES:
             self.known.setdefault(dnode, name)
-        readers = [
-            symbol for other, symbol in names.values.items() if subject in names.reads(other)
-        ]
+        used = {symbol: n for n, symbol in names.values.items() if n in self.derived.gradients}
+        readers = [symbol for symbol, other in used.items() if subject in names.reads(other)]
         words = self.about.meanings.get(name) or wording.gradient(
             name, subject, readers, names.states
         )

@@ -50,17 +50,16 @@ def gradient(
             "sum of two. The last step has no next one, and a step without a target has no dy: "
             "those parts are 0.",
         )
-    uses = [
-        *readers,
-        *["the next step"] * (subject in states),
-        *["the loss"] * (subject == states[0]),
-    ]
-    paths = f"by {', '.join(uses)}, and its gradient comes back along each such path."
-    paths = paths if uses else "by nothing, so its gradient is 0."
+    uses = [f"the new {reader}" if reader in states else reader for reader in readers]
+    uses += ["the next step"] * (subject in states) + ["the loss"] * (subject == states[0])
+    paths = "by nothing, so its gradient is 0."
+    if uses:
+        back = "along each of those paths" if uses[1:] else "from there"
+        paths = f"by {' and by '.join(uses)}, so its gradient comes back {back}."
     if subject.endswith("_prev"):
         old = subject.removesuffix("_prev")
         return f"Pass the gradient of {old} back in time", f"The old {old} was read {paths}"
-    before = " a is its value before the activation." * (name != f"d{subject}")
+    before = f" {name[1:]} is its value before the activation." * (name != f"d{subject}")
     return f"Back to {subject}", f"{subject} was read {paths}{before}"
 
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import rnncore as rc
+from rnncore.nn.named_cells import TAKE_FORGET_BIAS
 from rnncore.training._settings import settings_for
 from rnncore_app.run_sets import Recipe
 from rnncore_app.settings import LABELS, RULES, built_in_task
@@ -19,7 +20,7 @@ MOST_RUNS = 60
 _NEEDS: dict[str, tuple[str, Sequence[Any]]] = {
     "momentum": ("optimizer", ("sgd", "rmsprop")),
     "dropout": ("num_layers", range(2, 9)),
-    "forget_bias": ("cell", ("lstm", "gru")),
+    "forget_bias": ("cell", TAKE_FORGET_BIAS),
 }
 
 

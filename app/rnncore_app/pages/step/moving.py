@@ -32,9 +32,10 @@ def choose_equation(equations: Sequence[rc.analysis.Equation]) -> int:
     )
     # A new list after any other move: after quick key presses, one list would report a stale
     # choice. After its own move it stays, and keeps the keyboard's focus.
-    if state.get(f"step_jump-{state.setdefault('step_lists', 0)}") != labels[index]:
-        state.step_lists += 1
-    key = f"step_jump-{state.step_lists}"
+    lists = recall("step_lists", 0)
+    lists += state.get(f"step_jump-{lists}", labels[index]) != labels[index]
+    keep({"step_lists": lists})
+    key = f"step_jump-{lists}"
     st.selectbox(
         "Jump to",
         labels,
