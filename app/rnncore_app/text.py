@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 import rnncore as rc
+from rnncore_app.advice import for_page
 
 # Even if escaped, Streamlit turns these into arrows, dashes, links and its logo. An invisible
 # character after their start prevents that.
@@ -32,9 +33,9 @@ def explained() -> Iterator[None]:
     try:
         yield
     except rc.analysis.NotApplicable as reason:
-        st.info(as_label(str(reason)), icon=":material/info:")
+        st.info(as_label(for_page(reason)), icon=":material/info:")
     except (rc.DataError, rc.SettingsError) as error:
-        problem("That cannot be used.", error)
+        problem("That cannot be used.", for_page(error))
 
 
 def as_label(text: str) -> str:

@@ -17,9 +17,6 @@ class Wish(NamedTuple):
     anneal: float
     seed: int
 
-    def written_by(self, run: rc.Run) -> str:
-        return self.writing(run)
-
     @property
     def writing(self) -> Callable[..., str]:
         """A function of a run, or of a model and its `task`, that a worker can take."""

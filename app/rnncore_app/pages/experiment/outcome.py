@@ -13,7 +13,7 @@ from rnncore_app import live, run_sets
 from rnncore_app.downloads import download_button
 from rnncore_app.navigation import link_to_run
 from rnncore_app.page_state import kept_choice
-from rnncore_app.scheduler import Job
+from rnncore_app.scheduler import Job, compute
 from rnncore_app.shelf import Entry
 from rnncore_app.text import problem, score, score_name, table
 from rnncore_app.visitors import current_shelf
@@ -37,13 +37,22 @@ def _results(tag: str, was_running: bool) -> None:
     labels = [_label(job.run, varied) for job in jobs]
     # Only runs that have come to an end, so that a setting with none has no row of NaN.
     ended = [job for job in jobs if run_sets.has_ended(job) or _has_failed(job)]
-    trials = [job.result(scored_trial, varied, job.failure) for job in ended]
-    if trials:
-        trials.sort(key=lambda trial: labels.index(trial.label))
-        summary = rc.analysis.summarize(trials)
+    if ended:
+        summary = _summary(ended, varied, labels)
         _charts(summary, tag)
         _table(summary)
     _offer_runs(entries, labels)
+
+
+def _summary(jobs: list[Job], varied: tuple[str, ...], order: list[str]) -> Summary:
+    """Kept until another run ends."""
+    state, key = st.session_state, (varied, [(job.id, job.run.step) for job in jobs])
+    if state.get("experiment_summary", (None,))[0] != key:
+        trials = [job.result(scored_trial, varied, job.failure) for job in jobs]
+        trials.sort(key=lambda trial: order.index(trial.label))
+        state.experiment_summary = key, compute(rc.analysis.summarize, trials)
+    summary: Summary = state.experiment_summary[1]
+    return summary
 
 
 def _charts(summary: Summary, view: str) -> None:

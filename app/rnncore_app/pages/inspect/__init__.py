@@ -4,6 +4,7 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore_app import run_sets
+from rnncore_app.advice import for_page
 from rnncore_app.look import hold_still
 from rnncore_app.page_state import keep, new_link, recall, write_link
 from rnncore_app.text import as_label, explained, problem
@@ -117,7 +118,7 @@ def _describe(specimen: rc.analysis.Specimen, source: Subject | uploads.Upload) 
         _describe_import(specimen, source.result)
     elif notes := specimen.notes:
         with st.expander(f"Good to know ({len(notes)})", expanded=True):
-            st.text("\n".join(notes))
+            st.text("\n".join(map(for_page, notes)))
 
 
 def _describe_import(specimen: rc.analysis.Specimen, network: rc.formats.Network) -> None:
@@ -125,7 +126,8 @@ def _describe_import(specimen: rc.analysis.Specimen, network: rc.formats.Network
     with st.container(border=True, gap="xxsmall"):
         stages = (f"**{stage}:** {as_label(text)}" for stage, text in network.forward.items())
         st.markdown(" · ".join(stages))
-        st.text(" ".join([f"Driven by {specimen.driven_by}.", *specimen.notes]))
+        notes = (for_page(note, uploads.FIELDS) for note in specimen.notes)
+        st.text(" ".join([f"Driven by {specimen.driven_by}.", *notes]))
     if network.notes:
         with st.sidebar.expander(f"Notes on the weights ({len(network.notes)})"):
-            st.text("\n\n".join(network.notes))
+            st.text("\n\n".join(map(for_page, network.notes)))

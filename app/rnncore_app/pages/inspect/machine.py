@@ -3,6 +3,7 @@
 import streamlit as st
 
 import rnncore as rc
+from rnncore_app.advice import for_page
 from rnncore_app.text import as_label
 
 from . import runs
@@ -31,7 +32,7 @@ def show(scope: Scope) -> None:
         return
     st.markdown(as_label(machine.summary))
     for note in machine.notes:
-        st.caption(as_label(note))
+        st.caption(as_label(for_page(note)))
     symbols = specimen.symbols(scope.sequence)
     read, unread = (
         "".join(part) for part in (symbols[: scope.time + 1], symbols[scope.time + 1 :])

@@ -6,6 +6,7 @@ import streamlit as st
 
 import rnncore as rc
 from rnncore.plots._style import visible
+from rnncore_app.advice import for_page
 from rnncore_app.text import as_label, explained
 
 from .results import remembered
@@ -102,7 +103,7 @@ def _describe(points: rc.analysis.FixedPoints, search: Hashable) -> tuple[bool, 
     """Returns whether to draw the slow points, and which point to pick out."""
     st.markdown(points.summary)
     for note in points.notes:
-        st.caption(as_label(note))
+        st.caption(as_label(for_page(note)))
     slow, name = False, hash(search)
     if points.slow:
         # Among many fixed points they are clutter; without those they are the mechanism.

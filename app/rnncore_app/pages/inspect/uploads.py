@@ -11,6 +11,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.formats._archive import kind_of
 from rnncore_app import limits
+from rnncore_app.advice import for_page
 from rnncore_app.navigation import ask_for_room
 from rnncore_app.scheduler import Full, compute
 from rnncore_app.shelf import ShelfFull
@@ -21,6 +22,7 @@ from rnncore_app.visitors import current_shelf, current_visitor
 from .results import forget_results
 from .widgets import kept, key, preselect
 
+FIELDS = {"batch_first": "Sequences come first", "columns": "Input columns"}
 _MOST_NETWORKS = 4
 _ids = itertools.count()
 
@@ -57,7 +59,7 @@ class Upload:
         if isinstance(self.read(), rc.AmbiguousData | rc.formats.AmbiguousFormat):
             self._ask(self.result)
         elif isinstance(self.result, Exception):
-            problem("That file could not be read.", f"{self.name}: {self.result}")
+            problem("That file could not be read.", f"{self.name}: {for_page(self.result)}")
         return None if isinstance(self.result, Exception) else self.result
 
     def _ask(self, doubt: "rc.AmbiguousData | rc.formats.AmbiguousFormat") -> None:
@@ -96,7 +98,7 @@ def take_in() -> None:
         try:
             preselect("network", current_shelf().add(open_run(file.content), "File").id)
         except rc.FormatError as error:
-            problem("That file could not be read.", f"{file.name}: {error}")
+            problem("That file could not be read.", f"{file.name}: {for_page(error)}")
         except ShelfFull as reason:
             ask_for_room(reason)
         here.run_file = None
@@ -165,10 +167,10 @@ def _offer_corrections(upload: Upload, inputs: rc.analysis.Inputs) -> None:
     if "batch_first" in understood:
         hint = "On: (sequences, steps, inputs). Off: (steps, sequences, inputs)."
         chosen["batch_first"] = st.toggle(
-            "Sequences come first", help=hint, **kept(f"layout-{name}", understood["batch_first"])
+            FIELDS["batch_first"], help=hint, **kept(f"layout-{name}", understood["batch_first"])
         )
     if (columns := understood.get("columns")) and len(inputs.offered) > 1:
-        label, count = f"Input columns, in order ({len(columns)})", len(columns)
+        label, count = f"{FIELDS['columns']}, in order ({len(columns)})", len(columns)
         picked = st.multiselect(
             label, inputs.offered, max_selections=count, **kept(f"columns-{name}", columns)
         )

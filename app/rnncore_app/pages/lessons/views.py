@@ -13,6 +13,7 @@ from rnncore_app import live
 from rnncore_app.scheduler import Job
 from rnncore_app.text import as_label, explained, score, score_name
 from rnncore_app.worker import analyses
+from rnncore_app.worker.training import baseline_of
 
 Outcome = Mapping[str, Job]  # by the runs' names
 Picture = tuple[go.Figure, str]  # and a sentence about it
@@ -61,7 +62,8 @@ def _longer_row(job: Job) -> dict[str, str]:
 
 def _loss(outcome: Outcome) -> None:
     runs = {name: job.run for name, job in outcome.items()}
-    figures = {name: rc.plots.loss(run) for name, run in runs.items()}
+    baselines = {name: job.result(baseline_of).loss for name, job in outcome.items()}
+    figures = {name: rc.plots.loss(run, baseline=baselines[name]) for name, run in runs.items()}
     lows, highs = zip(*(figure.layout.yaxis.range for figure in figures.values()), strict=True)
     for figure in figures.values():  # one scale, or the curves could not be compared
         figure.update_yaxes(log_scale(min(lows), max(highs)))
