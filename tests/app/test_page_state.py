@@ -32,7 +32,7 @@ def widgets(app):
 
 
 def chosen(app):
-    return {name: widget.value for name, widget in widgets(app).items()}
+    return [(widget.label, widget.value) for widget in widgets(app).values()]
 
 
 def change(widget):
