@@ -153,6 +153,7 @@ class _Writer:
         self.widths: dict[int, str] = {}
         self.numbers: dict[str, int] = {}
 
+        # The block's shape, and how long a row of shared memory can be.
         units = max(node.width for node in [*nodes, *loop.carried])
         self.units = units = units + -units % _WARP
         threads = units * len(self.products)
@@ -310,11 +311,11 @@ class _Writer:
         ]
 
     def _line(self, product: Node) -> str:
-        """Weights that are read at every step go by columns, so that neighbours read together."""
+        """Off the chip, a line is a column, so that neighbouring threads read adjacent weights."""
         k, first_output, first_input, summed_axis = product.detail
         by_rows = summed_axis and self.on_chip
         is_transposed = bool(summed_axis) and not by_rows
-        length = self.graph.parameters[k].shape[not is_transposed]
+        length = self.graph.parameters[k].shape[0 if is_transposed else 1]  # of a row in memory
         row, column = (first_output, first_input) if by_rows else (first_input, first_output)
         offset = self._number("offset", row * length + column)
         start = f"{self._parameter(product, is_transposed)} + {offset}"
