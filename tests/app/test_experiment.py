@@ -75,3 +75,9 @@ def test_a_value_that_cannot_be_trained_is_explained():
     ran(app.selectbox(key="experiment task").set_value("sine"))
     ran(app.selectbox(key="experiment setting").set_value("bidirectional"))
     assert "already read that step" in words(press(app, "Train 10 runs"))
+
+
+def test_a_setting_with_no_ended_run_is_put_in_words_and_not_as_nan():
+    trial = rc.training.Trial({}, rc.Run("sine", backend="numpy", seed=0), "It broke.")
+    summary = rc.analysis.summarize([trial])
+    assert "no run came to an end" in str(summary) and "nan" not in str(summary)

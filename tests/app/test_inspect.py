@@ -10,6 +10,7 @@ from pages import all_trained, ran, reloaded, restarted, shelf_of, turn_to
 
 import rnncore as rc
 from rnncore import nn
+from rnncore_app import limits
 from rnncore_app.pages.inspect import gradients, machine, poking, results, states, units
 
 PLACES = [
@@ -299,3 +300,13 @@ def test_each_network_keeps_the_columns_that_were_chosen_for_it():
     app = choose(reloaded(app, "inspect"), "Network", "one.npz")
     assert specimen_of(app).batch.x[0, 0].tolist() == [2, 5]
     assert "one.npz" not in str(labelled(opened(look="units").selectbox, "Network").options)
+
+
+def test_files_past_the_limit_are_refused_until_the_others_are_removed(monkeypatch):
+    first, second = (weights(nn.GRU(2, units, seed=0)) for units in (3, 4))
+    monkeypatch.setattr(limits, "UPLOAD_BYTES_EACH", len(second))
+    app = upload(opened(look="units"), "Open weights", "one.npz", first)
+    assert "was not added" in words(upload(app, "Open weights", "two.npz", second))
+    assert labelled(app.selectbox, "Network").options == ["one.npz"]
+    upload(pages.press(app, "Remove my files"), "Open weights", "two.npz", second)
+    assert labelled(app.selectbox, "Network").options == ["two.npz"]
