@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 import rnncore as rc
+from rnncore.nn.named_cells import TAKE_FORGET_BIAS
 from rnncore_app.settings import (
     CELLS,
     FILE,
@@ -38,7 +39,7 @@ def _applies(name: str) -> bool:
     state = st.session_state
     return {
         "momentum": state.optimizer in ("sgd", "rmsprop"),
-        "forget_bias": state.cell in ("gru", "lstm"),
+        "forget_bias": state.cell in TAKE_FORGET_BIAS,
     }.get(name, True)
 
 
