@@ -152,6 +152,20 @@ def test_skipping_dx_changes_no_other_gradient(cell, layers):
     assert_close(full.dx, _numpy.run(request).backward(*upstream).dx, 1e-4)
 
 
+def test_packed_weights_are_reused_until_they_change_and_go_with_them():
+    packings = sys.modules[_fused.scan.__module__]._packings
+    before, x = set(packings), np.ones((1, 2, 3))
+    layer, reference = make_layer("lstm"), make_layer("lstm", backend="numpy")
+    with rc.no_grad():
+        for _ in range(3):
+            for _ in range(2):
+                assert_close(layer(x)[0].numpy(), reference(x)[0].numpy(), 1e-5)
+            assert len(set(packings) - before) == 1
+            for each in (layer, reference):
+                each.bias_hh_l0[:4] += 1
+    assert set(packings) <= before
+
+
 def test_changing_the_input_after_the_forward_pass_changes_no_gradient():
     x, gradients = np.ones((4, 2, 3), "float32"), []
     for later in (1, 7):

@@ -21,6 +21,7 @@ from .memory import Maker, maker
 _MOST_PARTS = 8
 _USUAL_PART, _SMALLEST_PART = 32, 8  # sequences
 _LEAST_WORK_OF_A_PART = 4_000_000  # multiplications, which must repay waking a thread
+_FEW_ROWS = 256
 
 
 class Direction(NamedTuple):
@@ -48,6 +49,8 @@ class Plan:
         self.counts = [counts_of(np.ones((1, p.stop - p.start), bool)) for p in self.parts]
         compiled, layout = _forward(graph, dtype, needs_trace)
         self.forward = self._direction(compiled, layout)
+        # As in generating a step at a time, where packing would cost more than the steps.
+        self.repeats = not needs_backward and steps * batch <= _FEW_ROWS
 
         def rows(count: int, *nodes: Node) -> Maker:
             return maker((count, batch, layout.columns(nodes)[-1]), dtype)

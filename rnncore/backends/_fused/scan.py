@@ -1,7 +1,9 @@
 """Makes one pass's arrays, shares its sequences among threads, and collects the results."""
 
+import weakref
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from .._contract import PassTrace, Request, ScanBackward, State, Weights
 from .._stack import draw_noise
 from .._threads import run_all
 from .plan import Direction, Plan, counts_of, plan
+
+_packings: dict[tuple[int, ...], tuple[Array, Any, Any]] = {}  # with what keeps each key true
 
 
 def scan(
@@ -51,7 +55,8 @@ def _scan(
 ) -> tuple[Array, State, ScanBackward]:
     histories, kept = [new() for new in planned.new_histories], planned.new_kept()
     sequences = [*inputs, *histories, kept]
-    _run(planned, planned.forward, parameters, counts, [*sequences, *state])
+    packed = (_packed_once if planned.repeats else _packed)(planned.forward, parameters)
+    _run(planned, planned.forward, packed, counts, [*sequences, *state])
     if trace:
         trace.states = tuple(map(np.ndarray.__getitem__, histories, planned.after_each_step))
         trace.gates = tuple(kept[:, :, place] for place in planned.gate_places)
@@ -62,7 +67,9 @@ def _scan(
         if dy.strides[2] != dy.itemsize:  # which the kernel would copy a number at a time
             dy = np.ascontiguousarray(dy)
         arrays = [*sequences, dy, dx, dtotals, *dlast, *dfirst]
-        sums = _run(planned, planned.backward, parameters, counts, arrays)
+        sums = _run(
+            planned, planned.backward, _packed(planned.backward, parameters), counts, arrays
+        )
         dparameters = [np.zeros(parameter.shape, dy.dtype) for parameter in parameters]
         _, _, unpack, sizes = planned.backward.kernels
         for k, scratch in enumerate(sums):  # in order, whichever thread finished first
@@ -76,16 +83,26 @@ def _scan(
     return y, tuple(map(np.ndarray.__getitem__, histories, planned.after_the_last)), backward
 
 
+def _packed(direction: Direction, parameters: list[Array]) -> Array:
+    packed = direction.new_packed()
+    direction.kernels.pack((packed, *parameters), direction.kernels.sizes)
+    return packed
+
+
+def _packed_once(direction: Direction, parameters: list[Array]) -> Array:
+    """A tensor's array never changes, so its packed copy is good for as long as it lives."""
+    key = id(direction.kernels), *map(id, parameters)
+    if (entry := _packings.get(key)) is None:
+        watchers = [weakref.ref(p, lambda _: _packings.pop(key, None)) for p in parameters]
+        entry = _packings[key] = _packed(direction, parameters), watchers, direction.kernels
+    return entry[0]
+
+
 def _run(
-    planned: Plan,
-    direction: Direction,
-    parameters: list[Array],
-    counts: list[Array],
-    arrays: list[Array],
+    planned: Plan, direction: Direction, packed: Array, counts: list[Array], arrays: list[Array]
 ) -> list[Array]:
     """Each part gets its own rows of `arrays`. Returns each one's scratch memory."""
-    (pack, run, _, sizes), packed = direction.kernels, direction.new_packed()
-    pack((packed, *parameters), sizes)
+    _, run, _, sizes = direction.kernels
     if len(counts) == 1:
         run((packed, scratch := direction.new_scratch(), *counts, *arrays), sizes)
         return [scratch]

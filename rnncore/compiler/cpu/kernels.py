@@ -4,6 +4,7 @@ Arrays are [steps, sequences, units]. A state's `history[t + 1]` is what step t 
 sequences come longest first, and `counts[t]` of them have a step t. The others keep their state.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -87,7 +88,8 @@ def backward(
             sums.collect(step, filled)
             wanted = [*zip(derived.dstates, dolds, strict=True)]
             wanted += [(derived.dx, dx.step(t))] if needs_dx else []
-            wanted += _side_by_side(kernel, derived.dtotals, dtotals, t) if needs_totals else []
+            if needs_totals:
+                wanted += _side_by_side(kernel, derived.dtotals, dtotals.step(t))
             for node, place in wanted:
                 step.store(node, place)
             step.write(arrays.inputs(t) | {derived.doutput: dy.step(t)})
@@ -124,7 +126,7 @@ class _Sequences:
         return [history.step(t) for history in self._histories]
 
     def kept(self, t: Value) -> dict[Node, Matrix]:
-        return dict(_side_by_side(self._kernel, self._kept_nodes, self._kept, t))
+        return dict(_side_by_side(self._kernel, self._kept_nodes, self._kept.step(t)))
 
 
 def _take_scratch(kernel: KernelWriter) -> ArrayArgument:
@@ -139,11 +141,10 @@ def _count(counts: ArrayArgument, k: Value | int) -> Value:
 
 
 def _side_by_side(
-    kernel: KernelWriter, nodes: Sequence[Node], array: ArrayArgument, t: Value
+    kernel: KernelWriter, nodes: Sequence[Node], rows: Matrix
 ) -> list[tuple[Node, Matrix]]:
-    if not nodes:
-        return []
-    rows, columns = array.step(t), zip(nodes, kernel.layout.columns(nodes), strict=False)
+    """Each node's columns of these rows."""
+    columns = zip(nodes, kernel.layout.columns(nodes), strict=False)
     return [(node, rows._replace(start=rows.start + kernel.size(k))) for node, k in columns]
 
 
@@ -161,63 +162,82 @@ def _copy_states(
 
 
 class _Sums:
-    """The parameters' gradients, in scratch memory while they are summed."""
+    """The parameters' gradients, in scratch memory while they are summed.
+
+    For y = v W, dW is the sum of vᵀ dy. All the dy of one v lie side by side, for one wide product.
+    """
 
     def __init__(self, derived: Backward, layout: Layout) -> None:
         self._derived, self._layout = derived, layout
-        padded, reserve = layout.padded, layout.reserve
-        # A vector's has a row for each sequence. Two biases in one sum share theirs.
-        gradients = dict.fromkeys(derived.dvectors.values())
-        self._vectors = {g: reserve(Room(for_each_sequence=padded(g.width))) for g in gradients}
-        self._matrices = {
-            y: reserve(Room(fixed=y.args[0].width * padded(y.width))) for y in derived.dproducts
+        self._products: dict[Node, list[Node]] = defaultdict(list)  # by v
+        for y in derived.dproducts:
+            self._products[y.args[0]].append(y)
+        self._dys = {
+            v: tuple(map(derived.dproducts.__getitem__, ys)) for v, ys in self._products.items()
         }
-        factors = dict.fromkeys(n for y, dy in derived.dproducts.items() for n in (y.args[0], dy))
-        self._chunks = {n: reserve(Room(for_each_chunk_row=self._spread(n))) for n in factors}
+        reserve, width = layout.reserve, self._width
+        self._matrices = {v: reserve(Room(v.width * width(*dys))) for v, dys in self._dys.items()}
+        # A vector's has a row for each sequence. Two biases in one sum share theirs.
+        self._vectors = {
+            g: reserve(Room(0, width(g))) for g in dict.fromkeys(derived.dvectors.values())
+        }
+        factors = dict.fromkeys([*((v,) for v in self._dys), *self._dys.values()])
+        self._chunks = {nodes: reserve(Room(0, 0, self._spread(nodes))) for nodes in factors}
 
-    def _spread(self, node: Node) -> int:
+    def _width(self, *nodes: Node) -> int:
+        return self._layout.columns(nodes)[-1]
+
+    def _spread(self, nodes: tuple[Node, ...]) -> int:
         """A long row gets an odd number of cache lines, or a column would crowd a few slots."""
-        width, line = self._layout.padded(node.width), CACHE_LINE // self._layout.dtype.itemsize
+        width, line = self._width(*nodes), CACHE_LINE // self._layout.dtype.itemsize
         return width if width % (4 * line) else width + line
 
-    def _chunk(self, kernel: KernelWriter, node: Node) -> Matrix:
-        return kernel.in_scratch(self._chunks[node], self._spread(node))
+    def _chunk(self, kernel: KernelWriter, *nodes: Node) -> Matrix:
+        return kernel.in_scratch(self._chunks[nodes], self._spread(nodes))
 
-    def _places(self, kernel: KernelWriter) -> dict[Node, Matrix]:
-        starts = self._vectors | self._matrices
-        return {n: kernel.in_scratch(at, self._layout.padded(n.width)) for n, at in starts.items()}
+    def _matrix(self, kernel: KernelWriter, v: Node) -> Matrix:
+        return kernel.in_scratch(self._matrices[v], self._width(*self._dys[v]))
+
+    def _vector(self, kernel: KernelWriter, gradient: Node) -> Matrix:
+        return kernel.in_scratch(self._vectors[gradient], self._width(gradient))
 
     def clear(self, kernel: KernelWriter) -> None:
-        for node, place in self._places(kernel).items():
-            rows = kernel.size(node.args[0].width) if node in self._matrices else kernel.batch
-            kernel.fill(place, 0, rows, kernel.size(node.width))
+        for v, dys in self._dys.items():
+            kernel.fill(self._matrix(kernel, v), 0, kernel.size(v.width), self._width(*dys))
+        for gradient in self._vectors:
+            kernel.fill(self._vector(kernel, gradient), 0, kernel.batch, gradient.width)
 
     def collect(self, step: StepWriter, filled: Value) -> None:
-        for node in self._chunks:
-            step.store(node, self._chunk(step.kernel, node).part(filled))
-        for node, start in self._vectors.items():
-            step.add_to(node, step.kernel.in_scratch(start, self._layout.padded(node.width)))
+        for nodes in self._chunks:
+            rows = self._chunk(step.kernel, *nodes).part(filled)
+            for node, place in _side_by_side(step.kernel, nodes, rows):
+                step.store(node, place)
+        for gradient in self._vectors:
+            step.add_to(gradient, self._vector(step.kernel, gradient))
 
     def add_chunk(self, kernel: KernelWriter, rows: Value) -> None:
-        """For y = v W, dW += vᵀ dy."""
-        for y, dy in self._derived.dproducts.items():
-            (v,), out = y.args, kernel.in_scratch(self._matrices[y], self._layout.padded(y.width))
-            factors = *self._chunk(kernel, v).transposed(), *self._chunk(kernel, dy)[:2]
-            shape = kernel.size(v.width), kernel.size(y.width), rows
-            kernel.call("product", *out[:2], *factors, self._layout.panel, *shape, 1)
+        for v, dys in self._dys.items():
+            factors = *self._chunk(kernel, v).transposed(), *self._chunk(kernel, *dys)[:2]
+            shape = kernel.size(v.width), kernel.size(self._width(*dys)), rows
+            kernel.call(
+                "product", *self._matrix(kernel, v)[:2], *factors, self._layout.panel, *shape, 1
+            )
 
     def unpack(self) -> Function:
-        kernel, derived = KernelWriter("unpack", self._layout), self._derived
+        kernel, graph = KernelWriter("unpack", self._layout), self._derived.graph
         _take_scratch(kernel)
-        outs = [kernel.array("a parameter's gradient") for _ in derived.graph.parameters]
-        places = self._places(kernel)
-        for node in derived.dvectors | derived.dproducts:
-            rows = kernel.size(node.args[0].width) if node.args else kernel.batch
-            out, source = (
-                _block(kernel, derived.graph, outs, node),
-                derived.dvectors.get(node, node),
+        outs = [kernel.array("a parameter's gradient") for _ in graph.parameters]
+
+        def add(node: Node, sums: Matrix, rows: Value) -> None:
+            kernel.call(
+                "add", *_block(kernel, graph, outs, node), *sums, rows, kernel.size(node.width)
             )
-            kernel.call("add", *out, *places[source], rows, kernel.size(node.width))
+
+        for vector, gradient in self._derived.dvectors.items():
+            add(vector, self._vector(kernel, gradient), kernel.batch)
+        for v, ys in self._products.items():
+            for y, sums in _side_by_side(kernel, ys, self._matrix(kernel, v)):
+                add(y, sums, kernel.size(v.width))
         return kernel.code
 
 

@@ -14,6 +14,8 @@ from .code import INTEGER, POINTER, Function, Value, module_text
 from .functions import maximum
 from .machine import Processor
 
+_STRIP = 16
+
 
 class Matrix(NamedTuple):
     """Numbers in memory. Strides count numbers, not bytes."""
@@ -76,13 +78,17 @@ def _tile(
     code = K.code
     code.comment(f"a tile of {rows} rows by {vectors} vectors")
     places = [(m, j * code.lanes) for m in range(rows) for j in range(vectors)]
+    # Told how the rows' addresses are related, LLVM would work each out again at every k.
+    a_rows = [a._replace(start=code.write(POINTER, f"freeze {a.at(m)}")) for m in range(rows)]
     with code.loop(0, K, values=[code.like(0, code.vector)] * len(places)) as k:
         w_k = {j: w.at(k.index, j).load(code.vector) for _, j in places[:vectors]}
-        a_k = [a.at(m, k.index).load(code.real).repeated() for m in range(rows)]
+        a_k = [row.at(0, k.index).load(code.real).repeated() for row in a_rows]
         k.values = [c + a_k[m] * w_k[j] for c, (m, j) in zip(k.values, places, strict=True)]
-    for total, place in zip(k.values, places, strict=True):
-        pointer = out.at(*place)
-        pointer.store(adds.equals(0).choose(total, total + pointer.load(code.vector)))
+    for is_adding in (False, True):
+        with code.only_if(adds.equals(is_adding)):
+            for total, place in zip(k.values, places, strict=True):
+                pointer = out.at(*place)
+                pointer.store(total + pointer.load(code.vector) if is_adding else total)
 
 
 def _transfer(combine: Callable[[Value, Value], Value]) -> Callable[[Function, Processor], None]:
@@ -91,16 +97,19 @@ def _transfer(combine: Callable[[Value, Value], Value]) -> Callable[[Function, P
         rows, columns = code.arguments[6:]
         is_dense = code.arguments[2].equals(1) & code.arguments[5].equals(1)
         in_vectors = is_dense.choose(columns & -code.lanes, 0)
-        ways = (0, in_vectors, code.lanes, code.vector), (in_vectors, columns, 1, code.real)
-        for start, stop, step, kind in ways:
-            with (
-                code.only_if(stop > start),
-                code.loop(0, rows) as m,
-                code.loop(start, stop, step) as j,
-            ):
-                pointer = out.at(m.index, j.index)
-                new = source.at(m.index, j.index).load(kind)
-                pointer.store(combine(pointer.load(kind), new))
+
+        def move(m: Value, start: Value | int, stop: Value, step: int, kind: str) -> None:
+            with code.loop(start, stop, step) as j:
+                pointer = out.at(m, j.index)
+                pointer.store(combine(pointer.load(kind), source.at(m, j.index).load(kind)))
+
+        with code.loop(0, (in_vectors > 0).choose(rows, 0)) as m:
+            move(m.index, 0, in_vectors, code.lanes, code.vector)
+        # In strips, so that when a matrix is transposed its cache lines are used before they go.
+        with code.loop(in_vectors, columns, _STRIP) as strip:
+            stop = (strip.index + _STRIP < columns).choose(strip.index + _STRIP, columns)
+            with code.loop(0, rows) as m:
+                move(m.index, strip.index, stop, 1, code.real)
 
     return write
 

@@ -6,11 +6,12 @@ reaches a result, because a product sums over the real units only.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..graph import Node
+from ..graph import Block, Node
 from ..schedule import Stage, schedule
 from .code import INTEGER, POINTER, Function, Value
 from .functions import FUNCTIONS, power
@@ -128,14 +129,14 @@ class KernelWriter:
         return Matrix(self.scratch + offset, self.size(stride))
 
     def new_rows(self, width: int) -> Matrix:
-        """Room for a row for each sequence."""
-        stride = self.layout.padded(width)
-        return self.in_scratch(self.layout.reserve(Room(for_each_sequence=stride)), stride)
+        """Room for a row for each sequence, and for a last vector that starts in mid-row."""
+        stride, spare = self.layout.padded(width), CACHE_LINE // self.layout.dtype.itemsize
+        return self.in_scratch(self.layout.reserve(Room(spare, stride)), stride)
 
-    def fill(self, out: Matrix, number: float, rows: Value | int, width: Value) -> None:
+    def fill(self, out: Matrix, number: float, rows: Value, width: int) -> None:
         """Whole vectors, so `out` must be padded."""
-        code = self.code
-        with code.loop(0, code.like(rows, INTEGER)) as m, code.loop(0, width, code.lanes) as j:
+        code, columns = self.code, self.size(width)
+        with code.loop(0, rows) as m, code.loop(0, columns, code.lanes) as j:
             out.at(m.index, j.index).store(code.like(number, code.vector))
 
     @contextmanager
@@ -182,11 +183,19 @@ class StepWriter:
         for node, source in inputs.items():
             if node in read:
                 self._copy(self._home(node), source, node.width)
+        products = [stage.nodes[0] for stage in stages if stage.nodes[0].op == "product"]
+        joined = _joined([product for product in products if product not in self.homes])
         for stage in stages:
+            node = stage.nodes[0]
             if stage.is_elementwise:
                 self._loop(stage)
+            elif node not in joined:
+                self._across_units(node)
             else:
-                self._across_units(stage.nodes[0])
+                wide, column = joined[node]
+                if wide not in self.homes:
+                    self._across_units(wide)
+                self.homes[node] = self.homes[wide].part(0, self.kernel.size(column))
 
     def _home(self, node: Node) -> Matrix:
         kernel = self.kernel
@@ -195,7 +204,7 @@ class StepWriter:
         if node not in self.homes:
             self.homes[node] = kernel.new_rows(node.width)
             if node.op == "constant":
-                kernel.fill(self.homes[node], node.detail, self.rows, kernel.size(node.width))
+                kernel.fill(self.homes[node], node.detail, self.rows, node.width)
         return self.homes[node]
 
     def _copy(self, out: Matrix, source: Matrix, width: int) -> None:
@@ -252,3 +261,17 @@ class StepWriter:
                         values[node] = FUNCTIONS[op](*map(value, node.args))
             for node in stored:
                 at(homes[node]).store(values[node])
+
+
+def _joined(products: list[Node]) -> dict[Node, tuple[Node, int]]:
+    """Neighbouring blocks times one operand, as one product with fuller tiles, and each's column."""
+    runs: dict[tuple[Node, Block], list[Node]] = {}  # by the block that would come next
+    for product in sorted(products, key=lambda product: product.detail.first_output):
+        (operand,), block = product.args, product.detail
+        following = block._replace(first_output=block.first_output + product.width)
+        runs[operand, following] = [*runs.pop((operand, block), []), product]
+    joined = {}
+    for run in runs.values():
+        wide, start = replace(run[0], width=sum(p.width for p in run)), run[0].detail.first_output
+        joined |= {product: (wide, product.detail.first_output - start) for product in run}
+    return joined
