@@ -69,7 +69,7 @@ class Backward:
         names |= {dv: f"d{v}_later" for v, dv in zip(graph.states, self.dresults, strict=True)}
         names |= {self.doutput: "doutput"}
         wanted = [("dx", self.dx), *zip([f"d{v}" for v in graph.states], self.dstates, strict=True)]
-        sums = []
+        sums: list[str] = []
         for node, dnode in (self.dvectors | self.dproducts).items():
             factors = [(names.setdefault(v, f"u{len(sums)}"), v) for v in (dnode, *node.args)]
             wanted += factors

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -22,6 +23,10 @@ _READS_VALUES = "reads the values of x or the state, which a trace does not have
 
 class Untraceable(BackendUnavailable):
     """Its message says what a line of the step does."""
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    return value.shape if isinstance(value, Tensor) else np.shape(value)
 
 
 def _refuse(reason: str) -> Any:
@@ -56,15 +61,19 @@ _BATCH = _BatchSize()
 
 
 def _unary(op: str) -> Any:
-    return lambda self: self.tracer.elementwise(op, self)
+    return lambda a: a.tracer.add(op, (a.position,), a.width, axes=a.axes)
 
 
 def _binary(op: str) -> tuple[Any, Any]:
     """For `symbol + other`, and for `other + symbol`."""
-    return (
-        lambda self, other: self.tracer.elementwise(op, self, other),
-        lambda self, other: self.tracer.elementwise(op, other, self),
-    )
+
+    def usual(a: Symbol, b: Any) -> Symbol:
+        is_alike = type(b) is Symbol and b.width == a.width > 1 and b.tracer is a.tracer
+        if is_alike:  # a short cut, since a step is traced at every call
+            return a.tracer.add(op, (a.position, b.position), a.width)
+        return a.tracer.elementwise(op, a, b)
+
+    return usual, lambda a, b: a.tracer.elementwise(op, b, a)
 
 
 def _comparison(op: str) -> tuple[Any, Any]:
@@ -83,7 +92,8 @@ def _in_place(operator: Callable[[Any, Any], Symbol]) -> Any:
                 view.offset >= self.offset + self.width or self.offset >= view.offset + view.width
             )
             if view is not self and not is_apart:
-                vars(view).pop("position", None)  # so `__getattr__` refuses any later use
+                with suppress(AttributeError):
+                    del view.position  # so `__getattr__` refuses any later use
         return self
 
     return update
@@ -92,6 +102,7 @@ def _in_place(operator: Callable[[Any, Any], Symbol]) -> Any:
 class Symbol(Tensor):
     """[batch, width], or with one axis a number for each sequence."""
 
+    __slots__ = ("__dict__", "position", "tracer", "width")
     tracer: Tracer
     position: int  # among the tracer's notes
     width: int
@@ -131,7 +142,7 @@ class Symbol(Tensor):
     __itruediv__, __ipow__ = map(_in_place, (__truediv__, __pow__))
 
     def __matmul__(self, matrix: Any) -> Symbol:
-        if not isinstance(matrix, Symbol) and np.ndim(matrix) == 1:
+        if not isinstance(matrix, Symbol) and len(shape_of(matrix)) == 1:
             return (self * matrix).sum(1)
         return self.tracer.product(self, matrix, summed_axis=0)
 
@@ -192,15 +203,21 @@ class Symbol(Tensor):
                 return unit
         raise Untraceable("indexes by more than a range of units, such as h[:, 2:5]")
 
+    def twin(self, kind: type[Symbol]) -> Any:
+        """The same value, which a change in place does not reach."""
+        twin = object.__new__(kind)
+        twin.tracer, twin.position, twin.width = self.tracer, self.position, self.width
+        if self.axes == 1:
+            twin.axes = 1
+        return twin
+
     def require_units(self, dim: Any, verb: str) -> None:
         if self.axes != 2 or dim not in (1, -1, (1,), (-1,)):
             raise Untraceable(f"{verb} along the batch. Each sequence runs alone, so use dim=1")
 
     def _reduced(self, op: str, dim: Any, keepdim: bool) -> Symbol:
         self.require_units(dim, "reduces")
-        result = self.tracer.add(op, (self.position,), 1)
-        result.axes = 1 + keepdim
-        return result
+        return self.tracer.add(op, (self.position,), 1, axes=1 + keepdim)
 
     def _slice(self, start: int, stop: int) -> Symbol:
         if stop <= start:
@@ -243,9 +260,7 @@ class Condition(Symbol):
 
     @staticmethod
     def of(symbol: Symbol) -> Condition:
-        condition = object.__new__(Condition)
-        vars(condition).update(vars(symbol))
-        return condition
+        return symbol.twin(Condition)
 
     def __and__(self, other: Any) -> Condition:
         return Condition.of(self.tracer.minimum(self, other))
@@ -265,4 +280,4 @@ class Condition(Symbol):
     __rand__, __ror__ = __and__, __or__
 
     def astype(self, dtype: Any) -> Symbol:
-        return self.tracer.unshared(self)
+        return self.twin(Symbol)

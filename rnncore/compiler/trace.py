@@ -23,7 +23,7 @@ from ..devices import Array
 from ..errors import BackendUnavailable
 from .graph import Block, Graph, Node, Parameter
 from .simplify import simplify
-from .symbol import Condition, NoValues, Symbol, Untraceable
+from .symbol import Condition, NoValues, Symbol, Untraceable, shape_of
 
 Sampler: TypeAlias = Callable[[tuple[int, ...]], Array]  # random numbers of a shape
 Note: TypeAlias = tuple[str, tuple[int, ...], int, Any]  # a Node, with its operands by position
@@ -119,11 +119,15 @@ class Tracer:
         self.tensors: list[Tensor] = []
         self.noise: list[Sampler] = []
 
-    def add(self, op: str, args: tuple[int, ...], width: int, detail: Any = None) -> Symbol:
-        if len(self.notes) == _MOST_NOTES:
+    def add(
+        self, op: str, args: tuple[int, ...], width: int, detail: Any = None, axes: int = 2
+    ) -> Symbol:
+        if (position := len(self.notes)) == _MOST_NOTES:
             raise Untraceable(f"takes the step past {_MOST_NOTES:,} operations")
         symbol = object.__new__(Symbol)
-        symbol.tracer, symbol.position, symbol.width = self, len(self.notes), width
+        symbol.tracer, symbol.position, symbol.width = self, position, width
+        if axes == 1:
+            symbol.axes = 1
         self.notes.append((op, args, width, detail))
         return symbol
 
@@ -133,14 +137,12 @@ class Tracer:
             if isinstance(operand, Symbol):
                 width = max(width, operand.width)
                 axes.add(operand.axes)
-            elif not isinstance(operand, int | float):
-                width = max(width, *np.shape(operand)[-1:], 1)
+            elif type(operand) not in (int, float):
+                width = max(width, *shape_of(operand)[-1:], 1)
         if 1 in axes and (2 in axes or width > 1):
             raise Untraceable("lines the sequences up with the units. Reduce with keepdim=True")
-        result = self.add(op, tuple([self.position(a, width) for a in operands]), width, detail)
-        if 1 in axes:
-            result.axes = 1
-        return result
+        args = tuple([self.position(operand, width) for operand in operands])
+        return self.add(op, args, width, detail, min(axes))
 
     def position(self, value: Any, width: int) -> int:
         """Where `value` is among the notes, once it is broadcast to `width`."""
@@ -183,10 +185,12 @@ class Tracer:
 
     def stands_in(self, *arguments: Any) -> bool:
         """Whether a function with these arguments is given a stand-in."""
-        return any(
-            self.stands_in(*value) if isinstance(value, list | tuple) else isinstance(value, Symbol)
-            for value in arguments
-        )
+        for value in arguments:
+            if isinstance(value, Symbol) or (
+                type(value) in (list, tuple) and self.stands_in(*value)
+            ):
+                return True
+        return False
 
     def linear(self, x: Symbol, weight: Tensor, bias: Tensor | None) -> Symbol:
         y = self.product(x, weight, summed_axis=1)
@@ -215,15 +219,11 @@ class Tracer:
         return self.elementwise("maximum", input, other)
 
     def unshared(self, x: Symbol) -> Symbol:
-        copy = object.__new__(Symbol)
-        copy.tracer, copy.position, copy.width, copy.axes = x.tracer, x.position, x.width, x.axes
-        return copy
+        return x.twin(Symbol)
 
     def random_like(self, x: Symbol, sampler: Sampler) -> Symbol:
         self.noise.append(sampler)
-        noise = self.add("input", (), x.width, len(self.noise))
-        noise.axes = x.axes
-        return noise
+        return self.add("input", (), x.width, len(self.noise), x.axes)
 
 
 def _transposes(matrix: Tensor, tensors: Iterable[Tensor]) -> list[Tensor]:

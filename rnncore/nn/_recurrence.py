@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..autograd import Tensor, cat, stack, tensor, where
-from ..autograd._recording import needs_gradient, record
+from ..autograd._recording import TensorLike, as_tensor, needs_gradient, record
 from ..devices import Array, namespace
 from ._dropout import drop
 from ._layout import real_steps
@@ -18,6 +18,7 @@ from ._step_recorder import StepRecorder
 from .cell import Cell
 
 _COMPILING = ("fused", "cupy")
+_ON_THE_CPU = {np.dtype(dtype): tensor(0, dtype) for dtype in ("float32", "float64")}
 
 
 class Recurrence(RecurrentLayer):
@@ -85,6 +86,11 @@ class Recurrence(RecurrentLayer):
                     "trained. Keep the parameter itself, and compute with it in step()."
                 )
         return cell._convert(self.dtype)  # also any layer in it that was made without a dtype
+
+    def _as_input(self, input: TensorLike) -> Tensor:
+        if self._backend == "fused":  # sooner than searching for the first parameter
+            return as_tensor(input, _ON_THE_CPU[self.dtype], "the input")
+        return super()._as_input(input)
 
     def _check_backend(self, name: str) -> None:
         super()._check_backend(name)

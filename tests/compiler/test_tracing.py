@@ -224,6 +224,7 @@ def test_the_printed_graph_and_backward_pass_are_python_that_gives_the_tapes_num
     assert "fmul" in cell.program().cpu_code
 
 
+@pytest.mark.filterwarnings("ignore:These got no gradient")
 def test_a_run_on_a_compiled_cell_trains_as_on_the_tape_and_reopens(tmp_path):
     settings = {"cell": Noisy, "steps": 6, "seed": 0, "dtype": "float64", "hidden_size": 5}
     run = rc.Run("parity", backend="fused", **settings).resume(3)

@@ -264,13 +264,13 @@ class StepWriter:
 
 
 def _joined(products: list[Node]) -> dict[Node, tuple[Node, int]]:
-    """Neighbouring blocks times one operand, as one product with fuller tiles, and each's column."""
+    """Neighbouring blocks make one product, with fuller tiles. Returns it, and their columns."""
     runs: dict[tuple[Node, Block], list[Node]] = {}  # by the block that would come next
     for product in sorted(products, key=lambda product: product.detail.first_output):
         (operand,), block = product.args, product.detail
         following = block._replace(first_output=block.first_output + product.width)
         runs[operand, following] = [*runs.pop((operand, block), []), product]
-    joined = {}
+    joined: dict[Node, tuple[Node, int]] = {}
     for run in runs.values():
         wide, start = replace(run[0], width=sum(p.width for p in run)), run[0].detail.first_output
         joined |= {product: (wide, product.detail.first_output - start) for product in run}
