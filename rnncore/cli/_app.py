@@ -33,7 +33,7 @@ _VARIABLES = {
 @click.option(
     "--workers",
     type=click.IntRange(1, 64),
-    help="Cores to train on. Each serves four students at once. Default: all, up to 4.",
+    help="Cores to train and analyse on. Default: all, up to 4.",
 )
 @click.option(
     "--memory",

@@ -145,12 +145,21 @@ def test_a_call_that_nobody_wants_is_killed_or_never_starts(one_worker, monkeypa
 
 
 def test_a_long_call_does_not_hold_up_the_others(one_worker, monkeypatch, tmp_path):
-    with one_worker.submit(endless(tmp_path / "pid"), "anna"):
+    def long():
+        (tmp_path / "pid").write_text(str(os.getpid()))
+        while not (tmp_path / "gate").exists():
+            time.sleep(0.01)
+
+    with one_worker.submit(long, "anna") as first:
         process = process_in(tmp_path / "pid")
         monkeypatch.setattr(queue, "_LONG_SECONDS", 0)
-        with one_worker.submit(os.getpid, "ben") as call:
-            assert call.wait(60)
-        assert not has_ended(process)
+        with one_worker.submit(os.getpid, "ben") as second:
+            assert second.wait(60)
+        stand_in = type(process)(second.result())
+        (tmp_path / "gate").touch()
+        assert first.wait(60)
+    until(lambda: has_ended(stand_in))
+    assert not has_ended(process)
 
 
 @pytest.mark.slow

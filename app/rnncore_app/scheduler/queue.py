@@ -141,6 +141,9 @@ class Queue:
                 self._running.remove(call)
             self._idle.append(worker)
             self._start_calls()
+            if not self._running:  # stand-ins give their memory back
+                for spare in [idle for idle in self._idle if idle.is_started][: -self._at_once]:
+                    spare.stop()
 
     def _run_with_one_retry(self, call: Call, worker: Worker) -> bytes:
         threads = thread_count() if len(self) == 1 else 1

@@ -52,9 +52,13 @@ class Worker:
         self._sent.clear()  # loky has replaced the process, as it does one that has grown large
         return self.run(call, constants, threads, is_wanted)
 
+    @property
+    def is_started(self) -> bool:
+        return self._pool is not None
+
     def readiness(self, constants: Mapping[int, object]) -> int:
         """How many of these it holds, or -1 if it would have to start."""
-        return sum(key in self._sent for key in constants) if self._pool else -1
+        return sum(key in self._sent for key in constants) if self.is_started else -1
 
     def stop(self) -> None:
         pool, self._pool = self._pool, None
