@@ -82,7 +82,8 @@ def backpropagate(root: Tensor, droot: Array) -> dict[Tensor, Array]:
 
 def _send(gradient: Array, origin: Origin, pending: dict[Node, list[Array | None]]) -> None:
     node, index = origin
-    doutputs = pending.setdefault(node, [None] * node.output_count)
+    if (doutputs := pending.get(node)) is None:
+        doutputs = pending[node] = [None] * node.output_count
     # Never in place: an operation may hand the same array to several inputs.
     earlier = doutputs[index]
     doutputs[index] = gradient if earlier is None else earlier + gradient

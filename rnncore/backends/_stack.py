@@ -1,6 +1,7 @@
 """Depth, direction, padding and dropout: everything around one pass's loop over time."""
 
 from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from ._contract import (
     Weights,
     stack_each,
 )
+
+_FIRST, _AS_ONLY = itemgetter(0), itemgetter(None)  # of the passes
 
 
 def _dropout_scale(x: Array, rate: float, rng: np.random.Generator) -> Array:
@@ -77,14 +80,16 @@ def run_stack(
 
 def _run_alone(scan: Scan, request: Request) -> Result:
     """One pass without padding. It is the usual case, and often smaller than the bookkeeping."""
-    trace = PassTrace() if request.needs_trace else None
-    y, last, scan_backward = scan(request, 0, request.x, _of_pass(request.state, 0), None, trace)
+    trace, first = PassTrace() if request.needs_trace else None, tuple(map(_FIRST, request.state))
+    y, last, scan_backward = scan(request, 0, request.x, first, None, trace)
 
     def backward(dy: Array, dlast: State) -> Gradients:
-        dx, dfirst, dweights = scan_backward(dy, _of_pass(dlast, 0))
-        return Gradients(dx, _as_only_pass(dfirst), [dweights])
+        dx, dfirst, dweights = scan_backward(dy, tuple(map(_FIRST, dlast)))
+        return Gradients(dx, tuple(map(_AS_ONLY, dfirst)), [dweights])
 
-    return Result(y, _as_only_pass(last), backward, [trace] if trace else [])
+    # Copied, so that a state which is kept does not keep every step's with it.
+    state = tuple([part[None].copy() for part in last])
+    return Result(y, state, backward, [trace] if trace else [])
 
 
 def _run_pass(
@@ -150,8 +155,3 @@ def _without_padding(array: Array, active: Array | None, may_overwrite: bool = F
 
 def _of_pass(state: State, k: int) -> State:
     return tuple([part[k] for part in state])
-
-
-def _as_only_pass(state: State) -> State:
-    """Copied, so that a state which is kept does not keep every step's with it."""
-    return tuple([part[None].copy() for part in state])

@@ -98,12 +98,14 @@ class Recurrence(RecurrentLayer):
             self._passes(tensor(0, self.dtype, device=self.device))
 
     def _passes(self, x: Tensor) -> Passes:
-        graphs, tensors, noise = zip(*[cell._trace(x, {}) for cell in self.cells], strict=True)
-        parameters = [
-            {parameter.name: value for parameter, value in zip(g.parameters, values, strict=True)}
-            for g, values in zip(graphs, tensors, strict=True)
-        ]
-        return Passes(graphs, parameters, noise)
+        graphs, weights, noise, parameters = [], [], [], []
+        for cell in self.cells:
+            graph, tensors, samplers = cell._trace(x, {})
+            graphs.append(graph)
+            weights.append({p.name: tensors[k]._data for k, p in enumerate(graph.parameters)})
+            noise.append(samplers)
+            parameters += tensors
+        return graphs, weights, noise, parameters
 
     def _dropout_seed(self) -> np.random.Generator:
         return self._rng  # as on the tape, so that compiling changes no result

@@ -82,17 +82,18 @@ class Recurrent(RecurrentLayer):
 
     def _passes(self, x: Tensor) -> Passes:
         """The parameters are checked, because the kernels trust their shapes blindly."""
-        graphs, parameters, like = [], [], type(self.weight_ih_l0._data)
+        graphs, weights, parameters = [], [], []
+        like, dtype = type(self.weight_ih_l0._data), self.dtype
         for k, slots in enumerate(self._slots):
             one_pass = {}
             for kind, name, shape in slots:
-                one_pass[kind] = parameter = getattr(self, name)
+                parameter = getattr(self, name)
                 if not isinstance(parameter, Tensor):
                     raise TypeError(
                         f"{name} must be a Tensor. To set its values, assign {name}.data."
                     )
-                values = parameter._data
-                if values.shape != shape or values.dtype != self.dtype:
+                one_pass[kind] = values = parameter._data
+                if values.shape != shape or values.dtype != dtype:
                     raise ValueError(
                         f"expected {name} to be {self.dtype} of shape {shape}, "
                         f"got {values.dtype} of shape {values.shape}"
@@ -102,9 +103,10 @@ class Recurrent(RecurrentLayer):
                         f'expected {name} to be on "{self.device}" like the rest of the layer, got '
                         f'a tensor on "{parameter.device}". Call layer.to("{self.device}").'
                     )
+                parameters.append(parameter)
             graphs.append(self._pattern_of(k).graph)
-            parameters.append(one_pass)
-        return Passes(graphs, parameters)
+            weights.append(one_pass)
+        return graphs, weights, (), parameters
 
     def _pattern_of(self, k: int) -> "_Pattern":
         return _pattern(self._definition, self._input_size_of(k), self.hidden_size)

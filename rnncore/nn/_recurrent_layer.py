@@ -1,8 +1,9 @@
 """What every recurrent layer shares: the call, the trace, and a whole stack as one operation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._checks import flag, float_dtype, one_of, real_number, whole_number
 from ..autograd import Tensor
 from ..autograd._recording import TensorLike, needs_gradient, record
-from ..backends._contract import Backend, PassTrace, Request
+from ..backends._contract import Backend, PassTrace, Request, Weights
 from ..backends._contract import Cell as Kind
 from ..backends._select import DEVICE_OF, NAMES, Job, check_precision, select
 from ..compiler.graph import Graph
@@ -22,20 +23,19 @@ from ._state import initial_state, whole, zero_state
 from ._trace import Trace
 from .cell import Cell
 
+_values_of = attrgetter("_data")
+
 
 class Outcome(NamedTuple):
     y: Tensor  # [T, B, D·P]
     last: list[Tensor]  # each [L·D, B, ·]
     passes: list[PassTrace]
-    gate_names: tuple[str, ...]
+    gate_names: Iterable[str]
 
 
-class Passes(NamedTuple):
-    """A layer's cells as a back end takes them: an entry for each layer and direction."""
-
-    graphs: Sequence[Graph]
-    parameters: Sequence[dict[str, Tensor]]  # by their names in the graph
-    noise: Sequence[Sequence[Sampler]] = ()
+# A layer's cells as a back end takes them: for each pass its graph, weights and noise. And then
+# the tensors of all those weights, in order.
+Passes: TypeAlias = tuple[Sequence[Graph], list[Weights], Sequence[Sequence[Sampler]], list[Tensor]]
 
 
 class RecurrentLayer(Module):
@@ -121,7 +121,7 @@ class RecurrentLayer(Module):
             output,
             state,
             outcome.passes,
-            outcome.gate_names,
+            tuple(outcome.gate_names),
             partial(to_input_layout, batched=output.ndim == 3, batch_first=self.batch_first),
             self.state_names,
         )
@@ -140,30 +140,17 @@ class RecurrentLayer(Module):
         self, x: Tensor, first: list[Tensor], lengths: Array | None, needs_trace: bool
     ) -> Outcome:
         """The recurrence itself, on checked input [T, B, I] and states [L·D, B, ·]."""
-        job = Job(device_of(x._data), self._cell, self.hidden_size, len(x._data), needs_trace)
+        values = x._data
+        job = Job(device_of(values), self._cell, self.hidden_size, len(values), needs_trace)
         name, run = select(self._backend, job)
-        graphs, parameters, noise = self._passes(x)
-        inputs, weights = [x, *first], []
-        for one_pass in parameters:
-            inputs += one_pass.values()
-            weights.append({key: parameter._data for key, parameter in one_pass.items()})
-        dropout = self.dropout if self.training and self.num_layers > 1 else 0.0
-        request = Request(
-            cell=self._cell,
-            directions=self._directions,
-            weights=weights,
-            x=x._data,
-            state=tuple([part._data for part in first]),
-            lengths=lengths,
-            dropout=dropout,
-            dropout_seed=self._dropout_seed() if dropout else 0,
-            needs_backward=needs_gradient(inputs),
-            needs_trace=needs_trace,
-            precision=self._precision,
-            needs_dx=x.requires_grad,
-            graphs=graphs,
-            noise=noise,
-        )
+        graphs, weights, noise, parameters = self._passes(x)
+        inputs, state = [x, *first, *parameters], tuple(map(_values_of, first))
+        request = Request(self._cell, self._directions, weights, values, state, lengths)
+        request.graphs, request.noise, request.precision = graphs, noise, self._precision
+        request.needs_backward, request.needs_dx = needs_gradient(inputs), x.requires_grad
+        request.needs_trace = needs_trace
+        if self.dropout and self.training and self.num_layers > 1:
+            request.dropout, request.dropout_seed = self.dropout, self._dropout_seed()
         result = (self._substitute or run)(request)
         self._last_run = job.device, name
         outputs = [result.y, *result.state]
@@ -177,7 +164,7 @@ class RecurrentLayer(Module):
             return gradients
 
         y, *last = record(inputs, outputs, backward)
-        return Outcome(y, last, result.traces, tuple(graphs[0].gates))
+        return Outcome(y, last, result.traces, graphs[0].gates)
 
     def _passes(self, x: Tensor) -> Passes:
         raise NotImplementedError

@@ -19,8 +19,12 @@ class Bundle:
     @property
     def is_uniform(self) -> bool:
         """Whether all have a gradient or none has, and share a dtype and a device."""
-        kinds = {(p.grad is None, p._data.dtype, type(p._data)) for p in self.parameters}
-        return len(kinds) == 1
+        first = self.parameters[0]
+        is_unused, dtype, kind = first.grad is None, first._data.dtype, type(first._data)
+        for p in self.parameters:
+            if (p.grad is None) != is_unused or p._data.dtype != dtype or type(p._data) is not kind:
+                return False
+        return True
 
     def parts(self, vector: Array) -> list[Array]:
         """Views of a vector, shaped like each parameter."""

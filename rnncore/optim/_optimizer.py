@@ -49,9 +49,13 @@ class Optimizer:
         """Update every parameter that has a gradient, and return the names of those without."""
         if not self._bundles[0].is_uniform:
             self._bundles = self._bundles[0].split()
+        updated = 0
         for bundle in self._bundles:
             if gradients := [p.grad._data for p in bundle.parameters if p.grad is not None]:
                 self._update(bundle, joined(gradients))
+                updated += len(gradients)
+        if updated == len(self._parameters):
+            return []
         return [
             name for name, p in zip(self._names, self._parameters, strict=True) if p.grad is None
         ]
