@@ -110,7 +110,8 @@ def is_same(file: bytes, alone: rc.Run) -> bool:
 def cpu_seconds(server: psutil.Process) -> np.ndarray:
     """Of the server, and of its workers."""
     workers = sum(sum(child.cpu_times()[:2]) for child in server.children(recursive=True))
-    return np.array([sum(server.cpu_times()[:2]), workers])
+    own, ended = sum(server.cpu_times()[:2]), sum(server.cpu_times()[2:4])
+    return np.array([own, workers + ended])
 
 
 def spread(seconds: list[float]) -> str:
