@@ -97,6 +97,8 @@ def unshared(x: Tensor) -> Tensor:
 @traceable
 def random_like(x: Tensor, sampler: Callable[[tuple[int, ...]], Array]) -> Tensor:
     """`sampler(x.shape)` as a tensor. A compiled step draws it anew at every step too."""
+    if (notes := tracer.get()) is not None:
+        notes.refuse("draws noise in the shape of a parameter, and not of x or a state")
     return as_tensor(sampler(x.shape), x)
 
 

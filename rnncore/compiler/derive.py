@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from .graph import LEAVES, Graph, Node, block_name, constant, in_order, listing
 
@@ -62,6 +62,12 @@ class Backward:
     kept: tuple[Node, ...]  # what the forward pass must save, beside its inputs and states
     gradients: dict[Node, Node]  # of every value of the step that has one
 
+    @cached_property
+    def unreached(self) -> list[int]:
+        """The learned parameters that no gradient reaches, such as one that is only recorded."""
+        reached = {node.detail.parameter for node in self.dvectors | self.dproducts}
+        return [k for k, p in enumerate(self.graph.parameters) if p.learned and k not in reached]
+
     def __repr__(self) -> str:
         graph, names = self.graph, self.graph.names()
         pairs = reversed(self.gradients.items())  # a shared gradient is named for its first owner
@@ -80,26 +86,31 @@ class Backward:
         return "\n".join([listing(wanted, names, graph.parameters, given), *sums])
 
 
-@lru_cache(maxsize=256)
-def derive(graph: Graph) -> Backward:
-    doutput = Node("doutput", (), graph.results[0].width)
-    dresults = tuple(Node("dresult", (), new.width, k) for k, new in enumerate(graph.results))
-    from_outside = (dresults[0] + doutput, *dresults[1:])
+def chain_rule(results: Sequence[Node], dresults: Sequence[Node]) -> dict[Node, Node]:
+    """From the gradients of the results, that of every value which they depend on."""
     gradients: dict[Node, Node] = {}
 
     def add(node: Node, term: Node) -> None:
         """A value that is used twice gets the sum of both uses' gradients."""
         gradients[node] = gradients[node] + term if node in gradients else term
 
-    for result, dresult in zip(graph.results, from_outside, strict=True):
+    for result, dresult in zip(results, dresults, strict=True):
         add(result, dresult)
-    forward = in_order(graph.results)
-    for node in reversed(forward):  # so every use of a node has been met before the node itself
+    for node in reversed(in_order(results)):  # so every use of a node is met before the node itself
         if node in gradients and node.op not in LEAVES:
             terms = RULES[node.op](gradients[node], node, *node.args)
             for arg, term in zip(node.args, terms, strict=True):
                 if term is not None:
                     add(arg, term)
+    return gradients
+
+
+@lru_cache(maxsize=256)
+def derive(graph: Graph) -> Backward:
+    doutput = Node("doutput", (), graph.results[0].width)
+    dresults = tuple(Node("dresult", (), new.width, k) for k, new in enumerate(graph.results))
+    from_outside = (dresults[0] + doutput, *dresults[1:])  # the first state is also the output
+    forward, gradients = in_order(graph.results), chain_rule(graph.results, from_outside)
 
     def of_parameters(op: str) -> dict[Node, Node]:
         reached = [node for node in forward if node.op == op and node in gradients]

@@ -113,7 +113,13 @@ class Graph:
 
     def __repr__(self) -> str:
         results = {f"{name}'": node for name, node in zip(self.states, self.results, strict=True)}
-        return listing([*self.gates.items(), *results.items()], self.names(), self.parameters)
+        legend = [
+            f"# {name} has shape {shape}, and is computed before the first step\n"
+            for k, (name, shape, _) in enumerate(self.parameters)
+            if name == f"p{k}"
+        ]
+        wanted = [*self.gates.items(), *results.items()]
+        return "".join(legend) + listing(wanted, self.names(), self.parameters)
 
 
 def in_order(wanted: Iterable[Node], given: Collection[Node] = ()) -> list[Node]:

@@ -30,7 +30,10 @@ class Program:
         target, kept = (host(), self.like.dtype), self.backward.kept
         forward = kernels.forward(self.forward, kept, *target)
         backward = kernels.backward(self.backward, kept, True, False, *target)
-        return f"; Forward\n\n{forward.text}\n\n; Backward\n\n{backward.text}"
+        return "\n\n".join(
+            f"; {name}, with sizes = {module.layout.sizes}\n\n{module.text}"
+            for name, module in (("Forward", forward), ("Backward", backward))
+        )
 
     @property
     def cuda_code(self) -> str:

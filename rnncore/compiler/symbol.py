@@ -52,6 +52,7 @@ class _BatchSize:
         "asks for the batch size, which varies. Let a single row broadcast, and draw random "
         "numbers with self.noise_like"
     )
+    __eq__, __hash__ = __index__, object.__hash__  # shapes compare their sizes by identity first
 
     def __repr__(self) -> str:
         return "batch"
@@ -272,12 +273,25 @@ class Condition(Symbol):
         return Condition.of(1 - self)
 
     def __add__(self, other: Any) -> Symbol:
-        return self | other if isinstance(other, Condition) else Symbol.__add__(self, other)
+        return self | other if _is_condition(other) else Symbol.__add__(self, other)
 
     def __mul__(self, other: Any) -> Symbol:
-        return self & other if isinstance(other, Condition) else Symbol.__mul__(self, other)
+        return self & other if _is_condition(other) else Symbol.__mul__(self, other)
 
-    __rand__, __ror__ = __and__, __or__
+    __rand__, __ror__, __radd__, __rmul__ = __and__, __or__, __add__, __mul__
+
+    def __getitem__(self, index: Any) -> Condition:
+        return Condition.of(Symbol.__getitem__(self, index))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if hasattr(np.ndarray, name) and not name.startswith("_"):
+            raise Untraceable(f"calls NumPy's {name} on a condition")
+        Symbol.__getattr__(self, name)
 
     def astype(self, dtype: Any) -> Symbol:
         return self.twin(Symbol)
+
+
+def _is_condition(value: Any) -> bool:
+    """In NumPy, the sum of two of these is True or False again."""
+    return isinstance(value, Condition | bool) or getattr(value, "dtype", None) == np.bool_

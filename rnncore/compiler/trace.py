@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
 from ..autograd import Tensor
-from ..autograd._recording import as_tensor, tracer
+from ..autograd._recording import as_tensor, constant, tracer
+from ..autograd._tape import recording
 from ..devices import Array
 from ..errors import BackendUnavailable
 from .graph import Block, Graph, Node, Parameter
@@ -26,7 +28,7 @@ from .simplify import simplify
 from .symbol import Condition, NoValues, Symbol, Untraceable, shape_of
 
 Sampler: TypeAlias = Callable[[tuple[int, ...]], Array]  # random numbers of a shape
-Note: TypeAlias = tuple[str, tuple[int, ...], int, Any]  # a Node, with its operands by position
+Note: TypeAlias = tuple[str, tuple[int, ...], int, Any]  # a Node as a tuple, quick to compare
 Step: TypeAlias = Callable[[Tensor, list[Tensor], dict[str, Tensor]], list[Tensor]]
 
 _MOST_NOTES = 2000
@@ -57,15 +59,22 @@ def trace(
     try:
         results = step(x, [*state], gates)
         units = max(state_sizes.values())
+        if any(gate.shape[-1:] not in ((), (1,), (units,)) for gate in gates.values()):
+            raise Untraceable(f"includes a gate that does not have {units} units")
         graph = _graph(
-            results=tuple([notes.position(new, new.shape[-1]) for new in results]),
-            gates=tuple([(name, notes.position(gate, units)) for name, gate in gates.items()]),
+            results=tuple([notes.operand(new, new.shape[-1]) for new in results]),
+            gates=tuple([(name, notes.operand(gate, units)) for name, gate in gates.items()]),
             states=tuple(state_sizes),
             notes=tuple(notes.notes),
             parameters=tuple(notes.parameters),
         )
     except Untraceable as error:
-        raise BackendUnavailable(_refusal(error)) from None
+        raise BackendUnavailable(_refusal(error, str(error))) from None
+    except TypeError as error:
+        if not re.search(r"\b(Symbol|Condition|_BatchSize)\b", str(error)):
+            raise
+        reason = f"does something that has no compiled form ({error})"
+        raise BackendUnavailable(_refusal(error, reason)) from None
     finally:
         tracer.reset(token)
     return Traced(graph, notes.tensors, notes.noise)
@@ -92,7 +101,7 @@ def _graph(
     return simplify(graph)
 
 
-def _refusal(error: Untraceable) -> str:
+def _refusal(error: Exception, reason: str) -> str:
     """It names the innermost line that is not the engine's own."""
     libraries = (str(Path(__file__).parents[1]), str(Path(np.__file__).parent))
     frames = traceback.extract_tb(error.__traceback__)
@@ -104,7 +113,7 @@ def _refusal(error: Untraceable) -> str:
             f"Line {own[-1].lineno} of {Path(own[-1].filename).name}, in {own[-1].name},{source}"
         )
     return (
-        f"This cell cannot be compiled. {where}{error}. "
+        f"This cell cannot be compiled. {where}{reason}. "
         'With backend="auto" it runs as written, on the tape.'
     )
 
@@ -118,17 +127,22 @@ class Tracer:
         self.parameters: list[tuple[str, tuple[int, ...], bool]] = []
         self.tensors: list[Tensor] = []
         self.noise: list[Sampler] = []
+        self._given: list[tuple[Any, Array]] = []  # each parameter, and its array at that moment
+        self._was_recording = recording.get()
 
     def add(
         self, op: str, args: tuple[int, ...], width: int, detail: Any = None, axes: int = 2
     ) -> Symbol:
-        if (position := len(self.notes)) == _MOST_NOTES:
+        if (position := len(self.notes)) >= _MOST_NOTES:
             raise Untraceable(f"takes the step past {_MOST_NOTES:,} operations")
         symbol = object.__new__(Symbol)
         symbol.tracer, symbol.position, symbol.width = self, position, width
         if axes == 1:
             symbol.axes = 1
         self.notes.append((op, args, width, detail))
+        if args and self._was_recording and not recording.get():  # the step's own no_grad()
+            symbol.position += 1
+            self.notes.append(("detach", (position,), width, None))
         return symbol
 
     def elementwise(self, op: str, *operands: Any, detail: Any = None) -> Symbol:
@@ -141,11 +155,11 @@ class Tracer:
                 width = max(width, *shape_of(operand)[-1:], 1)
         if 1 in axes and (2 in axes or width > 1):
             raise Untraceable("lines the sequences up with the units. Reduce with keepdim=True")
-        args = tuple([self.position(operand, width) for operand in operands])
+        args = tuple([self.operand(operand, width) for operand in operands])
         return self.add(op, args, width, detail, min(axes))
 
-    def position(self, value: Any, width: int) -> int:
-        """Where `value` is among the notes, once it is broadcast to `width`."""
+    def operand(self, value: Any, width: int) -> int:
+        """Makes a stand-in, a number or an array `width` wide. Returns its note's position."""
         if type(value) is int:  # a float is a parameter, so that annealing it compiles nothing
             return self.add("constant", (), width, value).position
         if not isinstance(value, Symbol):
@@ -163,11 +177,14 @@ class Tracer:
 
     def parameter(self, value: Any) -> tuple[int, tuple[int, ...]]:
         """Its number in the graph, and its shape."""
-        for k, known in enumerate(self.tensors):
-            if known is value:
-                return k, known.shape
+        for k, (known, array) in enumerate(self._given):
+            if known is value and array is known._data:
+                return k, array.shape
         tensor, k = as_tensor(value, self.like), len(self.tensors)
-        self.tensors.append(tensor)
+        self._given.append((tensor, tensor._data))
+        # A computed tensor may yet be changed in place, which must not reach this use of it.
+        is_leaf = tensor.requires_grad and tensor._origin is None
+        self.tensors.append(tensor if is_leaf else constant(tensor._data, tensor._origin))
         self.parameters.append((self.names.get(tensor) or f"p{k}", tensor.shape, tensor is value))
         return k, tensor.shape
 
@@ -181,7 +198,10 @@ class Tracer:
         if len(shape) != 2 or shape[summed_axis] != x.width or x.axes != 2:
             raise ValueError(f"cannot multiply matrices of shapes {x.shape} and {shape}")
         block = Block(k, 0, 0, summed_axis)
-        return self.add("product", (self.position(x, x.width),), shape[1 - summed_axis], block)
+        return self.add("product", (self.operand(x, x.width),), shape[1 - summed_axis], block)
+
+    def refuse(self, reason: str) -> NoReturn:
+        raise Untraceable(reason)
 
     def stands_in(self, *arguments: Any) -> bool:
         """Whether a function with these arguments is given a stand-in."""
@@ -201,7 +221,7 @@ class Tracer:
             if not isinstance(part, Symbol):
                 raise Untraceable("joins an array whose rows are not the sequences")
             part.require_units(dim, "joins")
-        parts = tuple(self.position(part, part.width) for part in tensors)
+        parts = tuple(self.operand(part, part.width) for part in tensors)
         return self.add("cat", parts, sum(part.width for part in tensors))
 
     def split(self, tensor: Symbol, split_size_or_sections: Any, dim: int = 0) -> Any:

@@ -57,7 +57,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     w, shape, needs_dx = weight._data, x._data.shape, x.requires_grad
     (outputs, size), inputs = w.shape, [x, weight] if bias is None else [x, weight, bias]
     rows = x._data.reshape(-1, size)
-    y = rows.dot(w.T)
+    y = rows @ w.T
     if bias is not None:
         b = as_tensor(bias, x, "the bias")._data
         if len(shape) == 3 and shape[1] > 1:  # NumPy is slow to broadcast over very short rows
@@ -70,7 +70,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         # A product with ones sums the rows many times faster than sum(axis=0) does.
         ones = namespace(dy).empty(len(dy), dy.dtype)
         ones.fill(1)
-        dx = dy.dot(w).reshape(shape) if needs_dx else None
-        return [dx, dy.T.dot(rows), ones.dot(dy)][: len(inputs)]
+        dx = (dy @ w).reshape(shape) if needs_dx else None
+        return [dx, dy.T @ rows, ones @ dy][: len(inputs)]
 
     return record(inputs, [y.reshape(*shape[:-1], outputs)], backward)[0]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..autograd import Tensor, cat, stack, tensor, where
-from ..autograd._recording import TensorLike, as_tensor, needs_gradient, record
+from ..autograd._recording import TensorLike, as_tensor, constant, needs_gradient, record
+from ..compiler.derive import derive
 from ..devices import Array, namespace
 from ._dropout import drop
 from ._layout import real_steps
@@ -99,11 +100,21 @@ class Recurrence(RecurrentLayer):
 
     def _passes(self, x: Tensor) -> Passes:
         graphs, weights, noise, parameters = [], [], [], []
-        for cell in self.cells:
+        for k, cell in enumerate(self.cells):
+            if (cell.input_size, tuple(cell.state_sizes)) != (
+                self._input_size_of(k),
+                self.state_sizes,
+            ):
+                raise ValueError(  # the kernels trust these blindly
+                    f"expected cells[{k}] to take {self._input_size_of(k)} inputs and states of "
+                    f"sizes {self.state_sizes}, got {cell.input_size} and {cell.state_sizes}"
+                )
             graph, tensors, samplers = cell._trace(x, {})
             graphs.append(graph)
-            weights.append({p.name: tensors[k]._data for k, p in enumerate(graph.parameters)})
+            weights.append({p.name: tensors[n]._data for n, p in enumerate(graph.parameters)})
             noise.append(samplers)
+            for n in derive(graph).unreached:  # which get no gradient on the tape either
+                tensors[n] = constant(tensors[n]._data)
             parameters += tensors
         return graphs, weights, noise, parameters
 

@@ -44,7 +44,7 @@ class Recurrent(RecurrentLayer):
         self._definition: Any = cell_class, (("bias", self.bias), *cell_options.items())
         cell = self._pattern_of(0).cell
         self._cell, self.state_names, self.state_sizes = (
-            cell.kind,
+            cell.standard_name,
             cell.state_names,
             cell.state_sizes,
         )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextvars import ContextVar
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Cell(Module):
         self.dtype = float_dtype(dtype)
         self._rng = generator(seed)
 
-    @property
+    @cached_property
     def state_sizes(self) -> tuple[int, ...]:
         """The width of each of `state_names`."""
         return (self.hidden_size,) * len(self.state_names)

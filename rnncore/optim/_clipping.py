@@ -24,7 +24,7 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Tensor:
     xp = namespace(arrays[0])
     # In float64, where squaring an exploding float32 gradient does not overflow.
     values = joined(arrays).astype("float64")
-    norm = xp.sqrt(values.dot(values))
+    norm = xp.sqrt((values * values).sum())
     scale = max_norm / (norm + 1e-6)
     if xp is not np or not scale >= 1:  # looking at a value on the GPU would wait for it
         scale = xp.minimum(scale, 1)

@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from cases import assert_close
-from random_cells import Mixed, Noisy, Transformed
+from cases import assert_all_close, assert_close
+from random_cells import Mixed, Noisy, Transformed, everything
 
 import rnncore as rc
 from rnncore import nn
@@ -78,14 +78,14 @@ def test_a_change_after_the_forward_pass_changes_no_gradient():
 
 
 def test_on_auto_python_runs_at_every_step():
-    class Counting(Mixed):
+    class Counter(Mixed):
         steps = 0
 
         def step(self, x, h):
             self.steps += 1
             return h + self.steps
 
-    layer = nn.Recurrence(Counting, 3, 2)
+    layer = nn.Recurrence(Counter, 3, 2)
     assert layer(X)[0].numpy()[:, 0, 0].tolist() == [1, 3, 6, 10, 15]
 
 
@@ -138,6 +138,10 @@ REFUSED = {
     "asks for the batch size": lambda self, x, h: h + np.ones(h.shape),
     "asks for the batch": lambda self, x, h: h / len(h),
     "noise_like": lambda self, x, h: h + np.random.default_rng().normal(size=h.shape),
+    "asks for the": lambda self, x, h: h if x.shape[0] == 4 else -h,
+    "shape of a parameter": lambda self, x, h: h + self.noise_like(self.v),
+    "NumPy's any": lambda self, x, h: h * (x != 0).any(axis=1, keepdims=True),
+    "no compiled form": lambda self, x, h: h * np.logical_and(h > 0, h < 1),
     "as matrices": lambda self, x, h: h @ h,
     "transposes": lambda self, x, h: (self.w @ h.T).T,
     "reshapes": lambda self, x, h: h.reshape(-1, 2, 3),
@@ -176,6 +180,52 @@ def test_pieces_may_be_changed_in_place_if_the_whole_is_not_used_again():
             return alias.sigmoid() * h + new.tanh()
 
     assert_as_on_the_tape(compiled(Biased))
+
+
+class Scaled(Mixed):
+    def step(self, x, h):
+        with rc.no_grad():
+            scale = 1 + h.abs().mean(1, keepdim=True) * self.v.abs()
+        return self.drive(x, h).tanh() / scale
+
+
+class Doubling(Mixed):
+    def step(self, x, h):
+        decay = self.v.sigmoid()
+        kept = decay * h
+        decay *= 2
+        return kept + decay * self.drive(x, h).tanh()
+
+
+class Counting(Mixed):
+    def step(self, x, h):
+        either = (h > 0) + (np.arange(self.hidden_size) < 2)
+        both = (x > 0)[:, :1] + (x > 0)[:, 1:2]
+        return rc.where((x < 0)[:, :1], h, self.drive(x, h).tanh()) + either * 0.5 + both * 0.25
+
+
+@pytest.mark.parametrize("cell", [Scaled, Doubling, Counting])
+def test_no_grad_later_changes_and_sums_of_conditions_mean_what_they_do_on_the_tape(cell):
+    assert_all_close(everything(cell, "fused"), everything(cell, "numpy"), 1e-10)
+
+
+@pytest.mark.parametrize("other", [nn.LSTMCell(6, 6, dtype="f8"), nn.GRUCell(64, 6, dtype="f8")])
+def test_a_cell_that_does_not_fit_its_place_is_refused(other):
+    layer = compiled(nn.GRUCell, num_layers=2)
+    layer.cells[1] = other
+    with pytest.raises(ValueError, match=r"expected cells\[1\] to take 6 inputs"):
+        layer(X)
+
+
+def test_a_parameter_that_is_only_recorded_gets_no_gradient():
+    class Recording(Mixed):
+        def step(self, x, h):
+            self.record_gates(shown=h @ self.w)
+            return self.drive(x, h) + (h * self.v).detach()
+
+    layer = compiled(Recording)
+    layer(X)[0].sum().backward()
+    assert layer.cells[0].w.grad is layer.cells[0].v.grad is None
 
 
 def test_a_value_left_on_the_cell_does_no_harm():

@@ -320,3 +320,9 @@ X = np.zeros((5, 2, 3))
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_linear_layer_of_one_weight_passes_nan_on():
+    layer = nn.Linear(1, 1)
+    layer.weight.data = [[0.0]]
+    assert np.isnan(layer([[np.nan]]).item())

@@ -1,4 +1,8 @@
-"""Kernels for the CPU, as LLVM's assembly language. Start at `kernels.py`, and then `step.py`."""
+"""Kernels for the CPU, as LLVM's assembly language.
+
+Read `code.py`, which writes that language. Then `StepWriter._loop` in `step.py`, which is one fused
+loop, and `forward` in `kernels.py`, which puts the loop over time around the step.
+"""
 
 from array import array
 from typing import Any, NamedTuple

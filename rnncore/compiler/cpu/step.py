@@ -118,6 +118,7 @@ class KernelWriter:
     def size(self, number: int) -> Value:
         """Read from the table, so that the text is the same, and compiled once, for any widths."""
         self.layout.sizes.append(number)
+        self.code.comment(f"sizes[{len(self.layout.sizes) - 1}]")
         return _field(self.code.arguments[1], 0, len(self.layout.sizes) - 1, INTEGER)
 
     def call(self, routine: str, *arguments: Value | int) -> None:
@@ -231,7 +232,7 @@ class StepWriter:
 
     def _loop(self, stage: Stage) -> None:
         code, nodes = self.code, stage.nodes
-        code.comment(", ".join(node.op for node in nodes))
+        code.comment("a fused loop, over sequences and then vectors of units")
         loaded = [a for n in nodes for a in n.args if a not in nodes and a.op != "constant"]
         stored = [node for node in stage.stored if node.op not in ("store", "add_to")]
         homes = {node: self._home(node) for node in dict.fromkeys(loaded + stored)}
@@ -247,6 +248,7 @@ class StepWriter:
 
         with code.loop(0, self.rows) as m, code.loop(0, width, code.lanes) as j:
             for node in nodes:
+                code.comment(node.op)
                 match node.op:
                     case "broadcast":
                         values[node] = homes[node.args[0]].at(m.index).load(code.real).repeated()

@@ -24,7 +24,7 @@ class RNNCell(StandardCell):
         self.nonlinearity = one_of("nonlinearity", nonlinearity, ("tanh", "relu"))
 
     @property
-    def kind(self) -> Kind:
+    def standard_name(self) -> Kind:
         return "relu" if self.nonlinearity == "relu" else "tanh"
 
     def step(self, x: Tensor, h: Tensor) -> Tensor:

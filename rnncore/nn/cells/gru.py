@@ -24,7 +24,7 @@ class GRUCell(StandardCell):
         self.reset_after = flag("reset_after", reset_after)
 
     @property
-    def kind(self) -> Kind:
+    def standard_name(self) -> Kind:
         return "gru" if self.reset_after else "gru_reset_before"
 
     def step(self, x: Tensor, h: Tensor) -> Tensor:

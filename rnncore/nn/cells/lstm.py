@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from ..._checks import whole_number
@@ -30,10 +31,10 @@ class LSTMCell(StandardCell):
         self.weight_hr = self.parameter(proj_size, hidden_size) if proj_size else None
 
     @property
-    def kind(self) -> Kind:
+    def standard_name(self) -> Kind:
         return "lstm"
 
-    @property
+    @cached_property
     def state_sizes(self) -> tuple[int, ...]:
         return self.proj_size or self.hidden_size, self.hidden_size
 

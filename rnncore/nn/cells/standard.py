@@ -45,7 +45,7 @@ class StandardCell(Cell):
         self.bias_hh = self.parameter(rows) if bias else None
 
     @property
-    def kind(self) -> Kind:
+    def standard_name(self) -> Kind:
         """Its name in the "numpy" and "cudnn" back ends, and in other tools' files."""
         raise NotImplementedError
 
