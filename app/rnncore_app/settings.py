@@ -1,5 +1,7 @@
 """The settings that pages offer and links carry: their limits, and their names on the page."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 import rnncore as rc
@@ -11,11 +13,15 @@ from rnncore.training._settings import Rule
 
 FILE = "file"  # the `task` that asks for an upload
 
+# In the app a cosine restarts by itself when a run is trained on.
+_SCHEDULES = tuple(name for name in SETTING_RULES["schedule"].choices if name != "restarts")
+
 RULES = {
     "task": Rule(str, "What the network must learn.", (*rc.data.TASKS, FILE)),
     "length": Rule(int, "Steps in a sequence. Longer ones ask more of memory.", (), 5, MAX_LENGTH),
     "horizon": Rule(int, "How many rows ahead to predict.", (), 1, MAX_HORIZON),
     **SETTING_RULES,
+    "schedule": replace(SETTING_RULES["schedule"], choices=_SCHEDULES),
     "view": Rule(str, "How many dimensions of the hidden state to show.", ("3d", "2d")),
     "color": Rule(str, "What a dot's colour tells.", ("target", "input", "time")),
     "full_speed": Rule(bool, "Off, training is slowed to about 10 seconds so that you can watch."),
@@ -57,3 +63,10 @@ LABELS = {
 }
 
 built_in_task = st.cache_resource(max_entries=64, show_spinner=False)(rc.data.get_task)
+
+
+def settings_like(run: rc.Run) -> rc.Settings:
+    """For a new run that is to match this one, which may have been trained past its planned end."""
+    settings = run.settings
+    schedule = "cosine" if settings.schedule == "restarts" else settings.schedule
+    return replace(settings, steps=max(settings.steps, run.step), schedule=schedule)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -58,7 +59,9 @@ class Run:
         self._rng = np.random.default_rng(self.settings.seed)  # weights, batches and dropout
         self.model: Model = self._design.start(own, self._rng)  # or the user's own module
         self._layers = recurrent_layers(self.model)
-        self._updater = Updater(self.model, self.task, self.settings)
+        # "restarts" is the cosine, with its steps counted from the last restart.
+        schedule = "cosine" if self.settings.schedule == "restarts" else self.settings.schedule
+        self._updater = Updater(self.model, self.task, replace(self.settings, schedule=schedule))
         self._step = 0
         self._losses: list[float] = []
         self._unread: list[tuple[Tensor, Batch]] = []
@@ -127,8 +130,8 @@ class Run:
     ) -> Self:
         """Train for `steps` more steps, by default to the planned end. Pauses change nothing.
 
-        Steps past the planned end use the schedule's last learning rate. `on_step(run)` is called
-        after every step, and pauses training by returning True.
+        Steps past the planned end use the schedule's last learning rate, unless it is "restarts".
+        `on_step(run)` is called after every step, and pauses training by returning True.
         """
         if self._diverged:
             raise SettingsError(f"This run cannot go on; start a new one. {self.message}")
@@ -211,6 +214,12 @@ class Run:
             f"<Run of {getattr(self.model, 'rnn', self.model)!r} on {self.task!r}. {self.message}>"
         )
 
+    def _allow_restarts(self) -> None:
+        """Up to the planned end the two schedules are the same, so the settings stay true."""
+        if self.settings.schedule == "cosine" and self.step <= self.settings.steps:
+            self.settings = replace(self.settings, schedule="restarts")
+            self._design = replace(self._design, settings=self.settings)
+
     def _train_until(self, stop: int, on_step: Callable[["Run"], object] | None) -> None:
         needs_blas = any(r.hidden_size > 128 and r.backend_used != "fused" for r in self._layers)
         with nullcontext() if needs_blas else one_blas_thread():
@@ -225,7 +234,9 @@ class Run:
 
     def _train_step(self) -> None:
         batch = self.task.sample(self.settings.batch_size, self._rng)
-        loss = self._updater.update(batch, self.step, self._losses)
+        restarts = self.settings.schedule == "restarts"
+        step = self.step % self.settings.steps if restarts else self.step
+        loss = self._updater.update(batch, step, self._losses)
         self._unread.append((loss, batch))
         self._step += 1
         if self.step == 1 and self._updater.unused:

@@ -106,7 +106,7 @@ class Settings:
         "cosine",
         "Cosine eases the rate down to 1% by the last step. Plateau halves it when the loss "
         "stalls; adaptive and loss_driven follow each change in the loss.",
-        *("cosine", "constant", "plateau", "adaptive", "loss_driven"),
+        *("cosine", "restarts", "constant", "plateau", "adaptive", "loss_driven"),
     )
     clip: float = _setting(1.0, "The largest gradient norm allowed. 0 is no limit.", most=10**9)
     truncate: int = _setting(

@@ -81,3 +81,25 @@ def test_a_setting_with_no_ended_run_is_put_in_words_and_not_as_nan():
     trial = rc.training.Trial({}, rc.Run("sine", backend="numpy", seed=0), "It broke.")
     summary = rc.analysis.summarize([trial])
     assert "no run came to an end" in str(summary) and "nan" not in str(summary)
+
+
+def train_on(entry, steps):
+    entry.job.full_speed = True
+    entry.job.start(steps)
+    entry.job.wait(120)
+
+
+def test_a_run_that_was_trained_on_leaves_its_experiment_and_is_made_again():
+    app = all_trained(press(set_up(), "Train 4 runs"))
+    whole = table_of(app)
+    train_on(shelf_of(app).entries()[0], 20)
+    assert list(table_of(ran(app))["runs"]) == ["2", "1"]
+    assert "past the others: #6" in words(app)
+    assert table_of(all_trained(press(app, "Train 4 runs"))).equals(whole)
+
+
+def test_an_experiment_like_a_run_that_was_trained_on_has_all_its_steps():
+    app = set_up()
+    train_on(shelf_of(app).entries()[-1], 9)
+    all_trained(press(app, "Train 4 runs"))
+    assert [entry.card.step for entry in shelf_of(app).entries()[:4]] == [9] * 4

@@ -39,8 +39,12 @@ def test_a_finished_run_is_trained_on_when_its_steps_are_raised(tab):
     app = with_steps(trained(tab(ANNA, **QUICK)), 700)
     assert "**Train** goes on to step 700" in words(app)
     assert "still uses the settings" not in words(app)
-    expected = rc.train("sine", steps=2, backend="numpy", seed=0).resume(698).history
-    np.testing.assert_equal(job_of(trained(app)).run.history, expected)
+    before, run = job_of(app).run, job_of(trained(app)).run
+    np.testing.assert_equal(run.history[:2], before.history)
+    exec(app.code[-1].value, copied := {})
+    np.testing.assert_equal(copied["run"].history, run.history)
+    assert run.metrics["mse"] < before.resume(698).metrics["mse"] / 10  # which stays at 1% of lr
+    assert "still uses the settings" not in words(app)
     assert steps_on_shelf(app) == [700]
     assert "goes on" not in words(app)
 

@@ -90,3 +90,23 @@ def test_the_start_follows_the_settings():
 def test_truncation_refuses_two_directions():
     with pytest.raises(rc.SettingsError, match="one or the other"):
         rc.Run("flipflop", truncate=5, bidirectional=True)
+
+
+def test_restarts_follow_pytorch_and_a_saved_cosine_run_may_change_to_them(torch, tmp_path):
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.02)
+    theirs = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 4, eta_min=0.0002)
+    settings = {"steps": 4, "lr": 0.02, "backend": "numpy", "seed": 0}
+    run = rc.Run("sine", schedule="restarts", **settings)
+    for _ in range(10):
+        assert run.resume(1)._updater.optimizer.lr == pytest.approx(theirs.get_last_lr()[0])
+        optimizer.step()
+        theirs.step()
+
+    changed = rc.train("sine", **settings)
+    changed._allow_restarts()
+    changed.resume(1).save(tmp_path / "run.npz")
+    np.testing.assert_equal(rc.load(tmp_path / "run.npz").resume(5).history, run.history)
+
+    past_its_end = rc.train("sine", **settings).resume(1)
+    past_its_end._allow_restarts()
+    assert past_its_end.settings.schedule == "cosine"

@@ -40,6 +40,8 @@ def train(
         # Stopping costs a snapshot, so a step that takes one anyway is the place for it.
         return (is_enough and run.step in SNAPSHOT_STEPS) or time.monotonic() >= deadline
 
+    if last_step > run.settings.steps:
+        run._allow_restarts()  # at the rate that a cosine ends on, it would hardly learn
     run.resume(last_step - first, on_step=is_over)
     return drawn(progress) if draw else replace(progress, frame=None)
 

@@ -10,7 +10,7 @@ import rnncore as rc
 from rnncore.nn.named_cells import TAKE_FORGET_BIAS
 from rnncore.training._settings import settings_for
 from rnncore_app.run_sets import Recipe
-from rnncore_app.settings import LABELS, RULES, built_in_task
+from rnncore_app.settings import LABELS, RULES, built_in_task, settings_like
 from rnncore_app.shelf import Shelf
 
 ORIGIN = "Experiments"
@@ -64,7 +64,7 @@ class Design(NamedTuple):
     def _start(self, shelf: Shelf) -> tuple[rc.data.Task, dict[str, Any]]:
         if entry := self.source not in rc.data.TASKS and shelf.get(self.source):
             run = entry.job.run
-            return run.task, asdict(run.settings)
+            return run.task, asdict(settings_like(run))
         task = built_in_task(self.source)
         return task, asdict(rc.Settings(**task.defaults))
 

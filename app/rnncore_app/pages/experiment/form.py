@@ -3,14 +3,14 @@
 import streamlit as st
 
 import rnncore as rc
-from rnncore.training._settings import RULES
+from rnncore.training._settings import RULES as SETTING_RULES
 from rnncore_app.page_state import keep, kept, kept_choice, recall
-from rnncore_app.settings import LABELS, built_in_task
+from rnncore_app.settings import LABELS, RULES, built_in_task
 from rnncore_app.visitors import current_shelf
 
 from .design import Design
 
-_VARIED = {k: text for k, text in LABELS.items() if k in RULES and k not in ("seed", "backend")}
+_VARIED = {k: text for k, text in LABELS.items() if k in SETTING_RULES.keys() - {"seed", "backend"}}
 
 # What a setting is first compared over. Choices and switches not named here offer all their values.
 _SUGGESTED = {

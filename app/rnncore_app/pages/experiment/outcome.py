@@ -26,11 +26,17 @@ def show(tag: str) -> None:
 
 
 def _results(tag: str, was_running: bool) -> None:
-    entries = current_shelf().find(tag)
+    tagged = current_shelf().find(tag)
+    entries = [entry for entry in tagged if entry.job.run.step <= entry.job.run.settings.steps]
+    if further := ", ".join(f"#{entry.card.number}" for entry in tagged if entry not in entries):
+        st.caption(
+            f"Left out, for having been trained on past the others: {further}. Train the "
+            "experiment again to fill the gap."
+        )
     jobs = [entry.job for entry in entries]
     if was_running and not any(job.running for job in jobs):
         st.rerun()
-    if not jobs:  # they were deleted in another tab
+    if not jobs:
         return
     _progress(jobs, was_running)
     varied = _varied(jobs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import rnncore as rc
 from rnncore_app import run_sets
 from rnncore_app.scheduler import Job
-from rnncore_app.settings import CELLS, built_in_task
+from rnncore_app.settings import CELLS, built_in_task, settings_like
 from rnncore_app.shelf import Entry
 from rnncore_app.visitors import current_shelf
 
@@ -58,7 +58,8 @@ def train(subject: Subject, with_other_cells: bool) -> Subject:
         subject = Subject.of(current_shelf().add(subject.job.run, "Inspect", subject.id))
     if with_other_cells:
         run, cells = subject.job.run, {kin.job.run.settings.cell for kin in other_cells(subject)}
-        lacking = (replace(run.settings, cell=cell) for cell in _COMPARED if cell not in cells)
+        like = settings_like(run)
+        lacking = (replace(like, cell=cell) for cell in _COMPARED if cell not in cells)
         recipes = [run_sets.Recipe(run.task, settings) for settings in lacking]
         run_sets.on_shelf(recipes, "Inspect", _KIN + _first_of_its_kin(subject))
     run_sets.train(kin.job for kin in (other_cells(subject) if with_other_cells else [subject]))
@@ -70,11 +71,11 @@ def other_cells(subject: Subject) -> list[Subject]:
     shelf, first = current_shelf(), _first_of_its_kin(subject)
     entries = filter(None, [shelf.get(first), *shelf.find(_KIN + first)])
     kin = [*map(Subject.of, entries), subject]
-    run = subject.job.run
+    like = settings_like(subject.job.run)
     by_cell = {
         other.job.run.settings.cell: other
         for other in kin
-        if replace(other.job.run.settings, cell=run.settings.cell) == run.settings
+        if replace(settings_like(other.job.run), cell=like.cell) == like
     }
     return [by_cell[cell] for cell in dict.fromkeys([*_COMPARED, *by_cell]) if cell in by_cell]
 

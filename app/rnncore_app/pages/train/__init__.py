@@ -130,9 +130,16 @@ def _warn(job: Job) -> None:
     elif choices.steps_to_add(run) and not (job.running and job.last_step == steps):
         how = "**Train** goes on" if run.status == "finished" else "**Resume** goes on"
         how = f"This run stops at step {job.last_step:,}. It can then go on" if job.running else how
-        st.info(
-            f"{how} to step {steps:,}. After step {run.settings.steps:,} it keeps the learning "
-            "rate that its schedule ended on. To spread the schedule over all the steps, "
-            "**Reset** first.",
-            icon=":material/fast_forward:",
+        st.info(f"{how} to step {steps:,}. {_rate_from_here(run)}", icon=":material/fast_forward:")
+
+
+def _rate_from_here(run: rc.Run) -> str:
+    schedule, planned = run.settings.schedule, run.settings.steps
+    if schedule == "cosine" and run.step > planned:  # it was trained on in Python
+        return "Its learning rate stays at 1%. To learn faster, **Reset** first."
+    if schedule in ("cosine", "restarts"):
+        return (
+            f"Every {planned:,} steps its learning rate starts again and eases down, so the loss "
+            f"may jump at first, and a multiple of {planned:,} is the best place to stop."
         )
+    return ""

@@ -15,7 +15,7 @@ import streamlit as st
 import rnncore as rc
 from rnncore.training._settings import RULES as SETTING_RULES
 from rnncore_app.page_state import keep
-from rnncore_app.settings import FILE, RULES, VIEW_DEFAULTS, built_in_task
+from rnncore_app.settings import FILE, RULES, VIEW_DEFAULTS, built_in_task, settings_like
 from rnncore_app.shelf import Entry
 from rnncore_app.upload import Upload
 from rnncore_app.visitors import current_shelf, current_visitor
@@ -56,13 +56,13 @@ def settings_of(run: rc.Run) -> dict[str, Any]:
     """The values that the controls would have for this run."""
     sizes = {} if st.session_state.task == SAVED else _size_of(run.task)
     sizes = {name: size for name, size in sizes.items() if name in st.session_state.usual}
-    return asdict(run.settings) | sizes | {"steps": max(run.settings.steps, run.step)}
+    return asdict(settings_like(run)) | sizes
 
 
 def steps_to_add(run: rc.Run) -> int:
     """From where the run is, if the sidebar asks for more than it had planned."""
     wanted = st.session_state.steps
-    is_raised = wanted > max(run.settings.steps, run.step) and run.status != "diverged"
+    is_raised = wanted > settings_like(run).steps and run.status != "diverged"
     return wanted - run.step if is_raised else 0
 
 
