@@ -20,7 +20,7 @@ from rnncore.data._uses import READING_OPTIONS, choose_use, python_for, read_for
 from rnncore_app import limits
 from rnncore_app.scheduler import compute
 from rnncore_app.shelf import ShelfFull
-from rnncore_app.shelf.files import write_private
+from rnncore_app.shelf.files import remove_abandoned_drafts, write_private
 
 T = TypeVar("T")
 
@@ -176,6 +176,7 @@ class Uploads:
 
     def by_id(self) -> dict[str, Upload]:
         """The latest last."""
+        remove_abandoned_drafts(self._folder)
         with self._lock:
             uploads = [upload for upload in self.known.values() if upload.save_error]
             for path in self._folder.glob("*.upload"):

@@ -310,3 +310,14 @@ def test_files_past_the_limit_are_refused_until_the_others_are_removed(monkeypat
     assert labelled(app.selectbox, "Network").options == ["one.npz"]
     upload(pages.press(app, "Remove my files"), "Open weights", "two.npz", second)
     assert labelled(app.selectbox, "Network").options == ["two.npz"]
+
+
+def test_no_file_of_weights_makes_room_for_another_and_a_run_file_is_shelved_once():
+    app = opened(look="units")
+    for size in range(2, 7):
+        upload(app, "Open weights", f"{size}.npz", weights(nn.GRU(2, size, seed=0)))
+    quick("sine").save(file := io.BytesIO())
+    for name in ("run.npz", "again.npz"):
+        upload(app, "Open weights", name, file.getvalue())
+    *files, run = labelled(app.selectbox, "Network").options
+    assert (files, run[:2]) == ([f"{k}.npz" for k in range(6, 1, -1)], "#1")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import rnncore as rc
 from rnncore_app.shelf import Shelf, ShelfFull
+from rnncore_app.upload import Uploads
 
 SMALL = {"hidden_size": 3, "batch_size": 2, "backend": "numpy", "steps": 6}
 RELEASED = Path(__file__).parents[1] / "files" / "runs"
@@ -101,13 +102,13 @@ def test_a_damaged_file_is_named_and_left_alone_and_spoils_nothing(server, keeps
 @given(st.binary(max_size=20) | st.sampled_from([b"[]", b"{}", b'{"number": null}', b"1e999"]))
 def test_a_damaged_card_costs_no_run(tmp_path_factory, junk):
     folder = tmp_path_factory.mktemp("runs")
-    Shelf(folder, 10**9).add(run_of(2), "Train").path.with_suffix(".json").write_bytes(junk)
+    Shelf(folder, 10**9).add(run_of(2), "Train").path.with_suffix(".card").write_bytes(junk)
     assert [entry.card.step for entry in Shelf(folder, 10**9).entries()] == [2]
 
 
 def test_a_card_with_other_fields_keeps_the_name_and_the_tag(server):
     card = '{"number": 4, "origin": "Train", "tag": "sine", "given_name": "mine", "later": 1}'
-    server().add(run_of(2), "Train").path.with_suffix(".json").write_text(card, "utf-8")
+    server().add(run_of(2), "Train").path.with_suffix(".card").write_text(card, "utf-8")
     assert [(each.name, each.card.step) for each in server().find("sine")] == [("#4 · mine", 2)]
 
 
@@ -117,7 +118,27 @@ def test_a_kill_between_two_writes_keeps_the_name_and_leaves_no_litter(server):
     run_of(5).save(entry.path)
     (draft := entry.path.with_name(".0123456789ab.part")).write_bytes(b"half")
     [again] = server().find("tag")
-    assert (again.name, again.card.step, draft.exists()) == ("#1 · mine", 5, False)
+    assert (again.name, again.card.step) == ("#1 · mine", 5)
+    for scan in (server().entries, Uploads(draft.parent).by_id):
+        draft.write_bytes(b"half")
+        scan()
+        assert draft.exists()  # another server may be writing it
+        os.utime(draft, (0, 0))
+        scan()
+        assert not draft.exists()
+
+
+def test_what_a_user_keeps_beside_a_run_is_left_alone(server):
+    (folder := server().folder).mkdir(parents=True)
+    (folder / "folder.npz").mkdir()
+    run_of(2).save(folder / "mine.npz")
+    own = [folder / "mine.json", folder / ".download.part"]
+    for path in own:
+        path.write_bytes(b"{}")
+        os.utime(path, (0, 0))
+    shelf = server()
+    shelf.delete(*shelf.entries())
+    assert (shelf.damaged(), [path.read_bytes() for path in own]) == ([], [b"{}"] * 2)
 
 
 def test_two_servers_keep_each_others_runs_names_and_steps(server):

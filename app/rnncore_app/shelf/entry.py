@@ -134,7 +134,7 @@ class Entry:
 
     @property
     def _card_path(self) -> Path:
-        return self.path.with_suffix(".json")
+        return self.path.with_suffix(".card")  # not .json, which a user may keep beside a run
 
     def _open(self) -> rc.Run:
         try:

@@ -1,6 +1,7 @@
 """Files that only their user can read, and that are whole whenever the server is killed."""
 
 import io
+import time
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from rnncore.formats._atomic import replacing
 from rnncore_app import limits
 from rnncore_app.scheduler import compute
 from rnncore_app.worker.results import load
+
+_ABANDONED_SECONDS = 600  # a younger draft may be another server's
 
 
 def make_private_folder(folder: Path) -> None:
@@ -25,6 +28,14 @@ def write_private(path: Path, content: bytes) -> None:
         with suppress(OSError):  # a memory stick has no permissions
             Path(file.name).chmod(0o600)
         file.write(content)
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """A kill during `write_private` leaves one."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 12}.part"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
 
 
 class Stamp(NamedTuple):
@@ -42,8 +53,8 @@ def stamp_of(path: Path) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns)
 
 
-def open_run(content: bytes, notes: list[str] | None = None) -> rc.Run:
-    """An uploaded run, within the room for one. Warnings are added to `notes`."""
+def open_run(content: bytes) -> tuple[rc.Run, list[str]]:
+    """An uploaded run and its warnings, within the room for one."""
     size = 0
     # Whatever is wrong with the archive, rc.load will say it better.
     with suppress(Exception), zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -53,7 +64,4 @@ def open_run(content: bytes, notes: list[str] | None = None) -> rc.Run:
             f"This run unpacks to {size // limits.MB:,} MB, and the app opens up to "
             f"{limits.RUN_BYTES // limits.MB} MB. Open it in Python, with rc.load."
         )
-    run, warnings = compute(load, content)
-    if notes is not None:
-        notes += warnings
-    return run
+    return compute(load, content)

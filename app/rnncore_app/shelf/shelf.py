@@ -1,5 +1,6 @@
 """The folder of runs. It is the only record, so a restart or a second server finds them all."""
 
+import hashlib
 import re
 import secrets
 import threading
@@ -15,7 +16,7 @@ from rnncore_app.scheduler import Job
 
 from .card import Card
 from .entry import Entry
-from .files import make_private_folder
+from .files import make_private_folder, open_run, remove_abandoned_drafts
 
 MOST_RUNS = 500
 
@@ -70,6 +71,16 @@ class Shelf:
             self._entries = self._entries | {entry.id: entry}
         return entry
 
+    def add_file(self, content: bytes) -> tuple[Entry, list[str]]:
+        """With notes on what had to change. Raises FormatError or ShelfFull.
+
+        A file that comes again is the same run, unless that has been trained on since.
+        """
+        run, notes = open_run(content)
+        tag = hashlib.sha256(content).hexdigest()
+        same = (entry for entry in self.find(tag) if entry.job.run.step == run.step)
+        return next(same, None) or self.add(run, "File", tag), notes
+
     def delete(self, *entries: Entry) -> None:
         """Raises OSError if a file cannot be removed."""
         with self._among_threads:
@@ -96,7 +107,7 @@ class Shelf:
 
     def _scan(self) -> list[Entry]:
         with self._among_threads:
-            paths = {path.stem: path for path in self.folder.glob("[!.]*.npz")}
+            paths = {path.stem: path for path in self.folder.glob("[!.]*.npz") if path.is_file()}
             kept = {
                 id: entry
                 for id, entry in self._entries.items()
@@ -104,10 +115,7 @@ class Shelf:
             }
             new = {id: Entry(path, self._locked) for id, path in paths.items() if id not in kept}
             entries = self._entries = kept | new
-            if drafts := list(self.folder.glob(".*.part")):
-                with self._locked(), suppress(OSError):  # so nobody is writing: a kill left them
-                    for draft in drafts:
-                        draft.unlink(missing_ok=True)
+        remove_abandoned_drafts(self.folder)
         # Files that have a card come first, so that those without are numbered after them.
         for entry in sorted(entries.values(), key=lambda entry: not entry.has_card):
             entry.refresh(self._next_number)

@@ -15,7 +15,6 @@ from rnncore_app.advice import for_page
 from rnncore_app.navigation import ask_for_room
 from rnncore_app.scheduler import Full, compute
 from rnncore_app.shelf import ShelfFull
-from rnncore_app.shelf.files import open_run
 from rnncore_app.text import problem
 from rnncore_app.visitors import current_shelf, current_visitor
 
@@ -23,7 +22,6 @@ from .results import forget_results
 from .widgets import kept, key, preselect
 
 FIELDS = {"batch_first": "Sequences come first", "columns": "Input columns"}
-_MOST_NETWORKS = 4
 _ids = itertools.count()
 
 
@@ -96,7 +94,10 @@ def take_in() -> None:
     here = desk()
     if file := here.run_file:
         try:
-            preselect("network", current_shelf().add(open_run(file.content), "File").id)
+            entry, notes = current_shelf().add_file(file.content)
+            preselect("network", entry.id)
+            for note in notes:
+                problem("The run opened with a change.", for_page(note))
         except rc.FormatError as error:
             problem("That file could not be read.", f"{file.name}: {for_page(error)}")
         except ShelfFull as reason:
@@ -193,7 +194,7 @@ def _receive_network() -> None:
         return
     upload = Upload(file.name, content, rc.formats.load_network)
     usable = [old for old in here.networks if not isinstance(old.result, Exception)]
-    here.networks = [upload, *usable][:_MOST_NETWORKS]
+    here.networks = [upload, *usable]
     preselect("network", upload.id)
 
 

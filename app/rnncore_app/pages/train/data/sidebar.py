@@ -1,7 +1,5 @@
 """The sidebar's part: taking a file or pasted text, and choosing what to do with it."""
 
-import hashlib
-
 import streamlit as st
 
 import rnncore as rc
@@ -11,8 +9,7 @@ from rnncore_app.pages.train.link import is_fixed, is_hidden
 from rnncore_app.pages.train.notices import notify
 from rnncore_app.scheduler import Full
 from rnncore_app.settings import FILE
-from rnncore_app.shelf import Entry, ShelfFull
-from rnncore_app.shelf.files import open_run
+from rnncore_app.shelf import ShelfFull
 from rnncore_app.upload import PASTED, USES, Upload
 from rnncore_app.visitors import current_shelf, current_visitor
 
@@ -86,21 +83,14 @@ def open_run_file() -> None:
     if (content := st.session_state.get("run_file")) is None:
         return
     try:
-        choices.open_saved(_shelved(content))
+        current_visitor().require_room()
+        entry, notes = current_shelf().add_file(content)
+        choices.open_saved(entry)
+        for note in notes:
+            notify("The run opened with a change.", note)
     except (rc.FormatError, ShelfFull, Full) as error:
         notify("That run could not be opened.", error)
     del st.session_state.run_file
-
-
-def _shelved(content: bytes) -> Entry:
-    """A file that comes again is the same run, unless that has been trained on since."""
-    shelf, tag = current_shelf(), hashlib.sha256(content).hexdigest()
-    current_visitor().require_room()
-    run = open_run(content, notes := list[str]())
-    for note in notes:
-        notify("The run opened with a change.", note)
-    same = (entry for entry in shelf.find(tag) if entry.job.run.step == run.step)
-    return next(same, None) or shelf.add(run, "File", tag)
 
 
 def _receive_pasted() -> None:
