@@ -192,7 +192,7 @@ class Symbol(Tensor):
         return self._slice(0, 1)
 
     def __getitem__(self, index: Any) -> Symbol:
-        rows, units = index if isinstance(index, tuple) and len(index) == 2 else (index, ...)
+        rows, units = index if isinstance(index, tuple) and len(index) == 2 else (index, np.s_[:])
         if rows is ... or (isinstance(rows, slice) and rows == slice(None)):
             if units is None:
                 return self.unsqueeze(1)
@@ -234,6 +234,8 @@ class Symbol(Tensor):
     def __getattr__(self, name: str) -> NoReturn:
         if name == "position":
             raise Untraceable("uses a value whose view was changed in place. Write a = a + b")
+        if hasattr(np.ndarray, name) and not name.startswith("_"):  # a condition is an array
+            raise Untraceable(f"uses NumPy's {name}, which has no compiled form")
         raise AttributeError(f"'Tensor' object has no attribute {name!r}")
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -282,11 +284,6 @@ class Condition(Symbol):
 
     def __getitem__(self, index: Any) -> Condition:
         return Condition.of(Symbol.__getitem__(self, index))
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if hasattr(np.ndarray, name) and not name.startswith("_"):
-            raise Untraceable(f"calls NumPy's {name} on a condition")
-        Symbol.__getattr__(self, name)
 
     def astype(self, dtype: Any) -> Symbol:
         return self.twin(Symbol)

@@ -101,12 +101,10 @@ class Recurrence(RecurrentLayer):
     def _passes(self, x: Tensor) -> Passes:
         graphs, weights, noise, parameters = [], [], [], []
         for k, cell in enumerate(self.cells):
-            if (cell.input_size, tuple(cell.state_sizes)) != (
-                self._input_size_of(k),
-                self.state_sizes,
-            ):
+            inputs = self._input_size_of(k)
+            if (cell.input_size, *cell.state_sizes) != (inputs, *self.state_sizes):
                 raise ValueError(  # the kernels trust these blindly
-                    f"expected cells[{k}] to take {self._input_size_of(k)} inputs and states of "
+                    f"expected cells[{k}] to take {inputs} inputs and states of "
                     f"sizes {self.state_sizes}, got {cell.input_size} and {cell.state_sizes}"
                 )
             graph, tensors, samplers = cell._trace(x, {})

@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 def by_hand(cell: Cell) -> Callable[..., Any] | None:
     """The same step in the "numpy" back end, with its backward pass, if there is one."""
-    if not (isinstance(cell, StandardCell) and "kind" in vars(type(cell))):
+    if not (isinstance(cell, StandardCell) and "standard_name" in vars(type(cell))):
         return None
     step = STEPS[cell.standard_name]
     return getattr(step, "func", step)
