@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -142,6 +143,14 @@ def test_a_call_that_nobody_wants_is_killed_or_never_starts(one_worker, monkeypa
     assert compute(abs, -2) == 2
     assert has_ended(process)
     assert not (tmp_path / "never").exists()
+
+
+def test_a_worker_that_is_stopped_before_it_has_read_its_call_leaves_no_thread():
+    before, worker = set(threading.enumerate()), Worker()
+    with suppress(CancelledError):
+        worker.run(*pack_call(partial(len, bytes(10**6))), 1, is_wanted=lambda: False)
+    worker.stop()
+    until(lambda: set(threading.enumerate()) <= before)
 
 
 def test_a_long_call_does_not_hold_up_the_others(one_worker, monkeypatch, tmp_path):

@@ -64,7 +64,9 @@ class Worker:
         pool, self._pool = self._pool, None
         self._sent.clear()
         if pool:
+            calls = pool._call_queue
             pool.shutdown(kill_workers=True)
+            calls._reader.close()  # or loky's thread would wait for ever to send an unread call
 
     def _start(self) -> loky.ProcessPoolExecutor:
         listening, self._held_open = multiprocessing.Pipe(duplex=False)
