@@ -67,6 +67,17 @@ def address_on_the_network() -> str:
     return net_util.get_internal_ip() or ""
 
 
+@_or_else(0)
+def browser_port() -> int:
+    """The port from which this page's browser has connected, or 0 if it has just gone."""
+    from streamlit import runtime
+    from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+    context = get_script_run_ctx()
+    client = context and runtime.get_instance().get_client(context.session_id)
+    return int(client._websocket.client.port) if client else 0  # type: ignore[attr-defined]
+
+
 @_or_else(None)
 def drop_upload(file_id: str) -> None:
     """Streamlit keeps an uploaded file until the tab closes, even once its upload box has gone."""

@@ -1,6 +1,8 @@
 """Reloads, second tabs, strangers, and visitors who have gone."""
 
 import os
+import socket
+import sys
 import time
 from types import SimpleNamespace
 
@@ -31,12 +33,12 @@ def browser_at(monkeypatch):
     """Where the server listens, and the headers that reach it."""
 
     def connect(address, **headers):
-        usual = st.get_option
+        usual, host = st.get_option, headers.get("Origin", "").partition("//")[2]
         monkeypatch.setattr(
             st, "get_option", lambda n: {"server.address": address}.get(n) or usual(n)
         )
         monkeypatch.setattr(identity, "st", SimpleNamespace(**vars(st)))
-        identity.st.context = SimpleNamespace(headers=headers)
+        identity.st.context = SimpleNamespace(headers={"Host": host} | headers)
 
     return connect
 
@@ -80,6 +82,7 @@ def test_the_owners_shelf_needs_no_cookie_and_never_expires(tab, restart, browse
         ("0.0.0.0", {"Origin": "http://localhost:8501"}, ""),
         ("localhost", {"Origin": "https://school.example"}, ""),
         ("localhost", {"Origin": "http://localhost", "X-Forwarded-For": "192.0.2.7"}, ""),
+        ("localhost", {"Origin": "http://localhost:8000", "Host": "localhost:8501"}, ""),
         ("localhost", {}, ""),
         ("localhost", {"Origin": "http://localhost:8501"}, "1"),
     ],
@@ -88,6 +91,28 @@ def test_anyone_else_is_a_student(tab, browser_at, monkeypatch, address, headers
     monkeypatch.setenv("RNNCORE_CLASS", is_class)
     browser_at(address, **headers)
     assert not tab(ANNA, task="file").session_state.visitor.is_owner
+
+
+@pytest.mark.parametrize(("users", "is_owner"), [({1000}, True), (set(), True), ({1001}, False)])
+def test_another_user_of_the_computer_is_a_student(tab, browser_at, monkeypatch, users, is_owner):
+    browser_at("localhost", Origin="http://localhost:8501")
+    monkeypatch.setattr(identity, "os", SimpleNamespace(environ={}, getuid=lambda: 1000))
+    monkeypatch.setattr(identity, "_users_of_connection", lambda *_: users)
+    monkeypatch.setattr(identity.streamlit_internals, "browser_port", lambda: 50000)
+    app = tab(ANNA, task="file")
+    monkeypatch.setattr(identity.streamlit_internals, "browser_port", lambda: 0)  # it has gone
+    assert ran(app).session_state.visitor.is_owner == is_owner
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists connections in a file")
+def test_a_connection_is_traced_to_its_user():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as browser,
+    ):
+        ports = browser.getsockname()[1], server.getsockname()[1]
+        assert identity._users_of_connection(*ports) == {os.getuid()}
+        assert identity._users_of_connection(ports[0], ports[0]) == set()
 
 
 def test_a_students_files_are_kept_for_the_days_promised(tab, restart, monkeypatch):

@@ -1,11 +1,15 @@
 """The shelf of a real server, which is stopped and killed."""
 
+import asyncio
+import os
 import re
 import signal
+import sys
 
 import numpy as np
 import pytest
 from driving import chromium, new_page, press_play, server_process, skip_without_chromium
+from light_client import Tab
 
 import rnncore as rc
 
@@ -62,3 +66,23 @@ def test_a_student_finds_only_their_own_after_a_restart(browser, tmp_path):
         anna.get_by_role("button", name="Yes, erase it all").click()
         anna.get_by_text("no runs on it").wait_for()
         assert list(tmp_path.glob("class/*")) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.getuid(), reason="it takes Linux's root")
+def test_another_user_of_the_computer_cannot_open_the_owners_run(tmp_path):
+    (tmp_path / "runs").mkdir()
+    rc.train("sine", steps=2, backend="numpy", seed=0).save(tmp_path / "runs" / "mine.npz")
+
+    async def status_for(user):
+        os.seteuid(user)
+        try:
+            async with Tab(address, "run=mine") as tab:
+                os.seteuid(0)
+                await tab.load()
+                return tab.status
+        finally:
+            os.seteuid(0)
+
+    with server_process(RNNCORE_SHELF=str(tmp_path), RNNCORE_CLASS="") as (address, _):
+        assert "Finished 2 steps" in asyncio.run(status_for(0))
+        assert "Not trained yet" in asyncio.run(status_for(65534))

@@ -7,9 +7,13 @@ import hashlib
 import os
 import re
 import secrets
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import streamlit as st
+
+from rnncore_app import streamlit_internals
 
 from . import storage
 
@@ -45,12 +49,33 @@ def keep_in_browser() -> None:
 def _is_the_owner() -> bool:
     """A server on localhost may serve a class through a proxy, as the headers then show."""
     headers = st.context.headers
+    origin = urlsplit(headers.get("Origin", ""))
     return (
         os.environ.get("RNNCORE_CLASS", "") in ("", "0")
         and st.get_option("server.address") in _THIS_COMPUTER
-        and urlsplit(headers.get("Origin", "")).hostname in _THIS_COMPUTER
+        and origin.hostname in _THIS_COMPUTER
+        and origin.netloc == headers.get("Host")  # Streamlit lets in a page from any other port
         and not any(name in headers for name in _SET_BY_PROXIES)
+        and not _is_another_user()
     )
+
+
+def _is_another_user() -> bool:
+    """Of this computer. Root can read the shelf anyway, and relays for others, as under WSL."""
+    users = st.session_state.setdefault("users_by_port", {})
+    if (port := streamlit_internals.browser_port()) and port not in users:
+        users[port] = _users_of_connection(port, st.get_option("server.port"))
+    return any(user not in (0, os.getuid()) for found in users.values() for user in found)
+
+
+def _users_of_connection(from_port: int, to_port: int) -> set[int]:
+    """Empty except on Linux, which lists every connection with the user who opened it."""
+    users, wanted = set(), [f"{from_port:04X}", f"{to_port:04X}"]
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(OSError):
+            rows = map(str.split, Path(table).read_text("ascii").splitlines())
+            users |= {int(row[7]) for row in rows if [end[-4:] for end in row[1:3]] == wanted}
+    return users
 
 
 def _cookie() -> object:
