@@ -19,6 +19,7 @@ Maker: TypeAlias = Callable[[], Array]
 
 _SMALL_BYTES = 2**15  # up to here, NumPy's own allocation is quicker, though it is not aligned
 _MOST_IDLE_BYTES, _MOST_IDLE_BLOCKS = 2**27, 64
+_SLACK = 1.5  # a block may be this much larger than its array
 
 # There is no lock, since garbage collection may hand back a block at any moment: a block belongs
 # to whoever succeeds in popping it.
@@ -36,13 +37,27 @@ def maker(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Maker:
     )
 
 
+def maker_of_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Maker:
+    new = maker(shape, dtype)
+
+    def zeros() -> Array:
+        (array := new()).fill(0)
+        return array
+
+    return (
+        zeros
+        if math.prod(shape) * dtype.itemsize > _SMALL_BYTES
+        else partial(np.zeros, shape, dtype)
+    )
+
+
 def forget_idle() -> None:
     _idle.clear()
 
 
 def _lend(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> Array:
     block = _idle_block(size) or _new_block(size)
-    owner = np.frombuffer(block, dtype)  # every view of it will name it as its base
+    owner = np.frombuffer(block[:size], dtype)  # every view of it will name it as its base
     reference = weakref.ref(owner, _take_back)
     _lent[id(reference)] = reference, block
     return owner.reshape(shape)
@@ -56,7 +71,7 @@ def _new_block(size: int) -> memoryview:
 
 def _idle_block(size: int) -> memoryview | None:
     for key, block in reversed(_idle.copy().items()):  # the newest may still be in the cache
-        if len(block) == size and _idle.pop(key, None) is not None:
+        if size <= len(block) <= size * _SLACK and _idle.pop(key, None) is not None:
             return block
     return None
 

@@ -16,7 +16,7 @@ from ...compiler.cpu.step import CACHE_LINE, Layout
 from ...compiler.derive import derive
 from ...compiler.graph import Graph, Node, in_order
 from ...devices import Array
-from .memory import Maker, maker
+from .memory import Maker, maker, maker_of_zeros
 
 _MOST_PARTS = 8
 _USUAL_PART, _SMALLEST_PART = 32, 8  # sequences
@@ -69,6 +69,7 @@ class Plan:
             np.s_[t, :, : s.width] for t, s in zip(ends, graph.results, strict=True)
         ]
         self.new_histories = [rows(steps + 1, output), *(rows(remembered + 1, s) for s in others)]
+        self.new_dparameters = [maker_of_zeros(p.shape, dtype) for p in graph.parameters]
         self.new_kept = rows(remembered, *kept)
         self.new_dx = rows(steps * needs_dx, graph.inputs[0])
         self.new_dtotals = rows(steps * needs_trace, *graph.results)

@@ -70,7 +70,7 @@ def _scan(
         sums = _run(
             planned, planned.backward, _packed(planned.backward, parameters), counts, arrays
         )
-        dparameters = [np.zeros(parameter.shape, dy.dtype) for parameter in parameters]
+        dparameters = [new() for new in planned.new_dparameters]
         _, _, unpack, sizes = planned.backward.kernels
         for k, scratch in enumerate(sums):  # in order, whichever thread finished first
             unpack((scratch, counts[k], *dparameters), sizes)

@@ -19,7 +19,7 @@ from .step import CACHE_LINE, ArrayArgument, KernelWriter, Layout, Room, StepWri
 
 # The weights' gradients are summed over a chunk of steps at once. That makes a product long enough
 # to be quick, whose factors still fit in the cache.
-_ROWS_OF_A_CHUNK, _MOST_STEPS_OF_A_CHUNK = 128, 32
+_ROWS_OF_A_CHUNK, _MOST_STEPS_OF_A_CHUNK = 64, 16
 
 
 class Module(NamedTuple):
