@@ -109,7 +109,8 @@ def test_a_run_on_an_upload_is_trained_on_after_a_restart_even_without_the_uploa
     press(press(turn_to(app, "shelf"), "Remove"), "Yes, remove it")
     restart()
     app = trained(with_steps(ran(tab(ANNA).toggle(key="full_speed").set_value(True)), 6))
-    np.testing.assert_equal(job_of(app).run.history, before.resume(4).history)
+    unbroken = rc.Run(before.task, **vars(before.settings) | {"schedule": "restarts"}).resume(6)
+    np.testing.assert_equal(job_of(app).run.history, unbroken.history)
     assert steps_on_shelf(app) == [6]
 
 

@@ -234,7 +234,8 @@ def test_a_finished_run_trains_on_for_as_long_as_it_is_asked(choice, single_step
     training.start(steps=20)
     training.wait(120)
     assert training.run.step == run.step + 20
-    assert_same(training.run, run.resume(20))
+    alone = rc.train("sine", steps=16, seed=1, schedule="restarts", **SMALL | choice)
+    assert_same(training.run, alone.resume(20))
 
 
 def test_a_job_is_saved_as_it_trains_and_when_it_stops(monkeypatch, caplog):

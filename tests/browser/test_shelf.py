@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 ENDLESS = "?task=sine&steps=1000000&hidden_size=3&length=5&backend=numpy&full_speed=true&view=2d"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
     skip_without_chromium()
     with chromium() as browser:
