@@ -48,8 +48,8 @@ def exp(x: Value) -> Value:
 
 def _split_exponent(x: Value) -> tuple[Value, Value]:
     """exp(x) = 2ⁿ exp(r) with a small r. Returns r, and 2ⁿ⁻¹, which unlike 2ⁿ is still finite."""
-    n, bits = _rounded(x * (1 / math.log(2)))
-    exponent_field = (bits + (_info(x).maxexp - 2)) << _info(x).nmant
+    n, bits = _rounded(x * (1 / math.log(2)), offset=_info(x).maxexp - 2)
+    exponent_field = bits << _info(x).nmant
     return x - n * _LN2[0] - n * _LN2[1], exponent_field.cast("bitcast", x.type)
 
 
@@ -163,9 +163,9 @@ def _clipped(x: Value, low: float, high: float) -> Value:
     return (x < low).choose(low, x)
 
 
-def _rounded(x: Value) -> tuple[Value, Value]:
-    """The nearest whole number, and bits that end in it. A huge sum has no room for a fraction."""
-    huge = 1.5 * 2.0 ** _info(x).nmant
+def _rounded(x: Value, offset: int = 0) -> tuple[Value, Value]:
+    """The nearest whole number n, and bits that end in n + offset."""
+    huge = 1.5 * 2.0 ** _info(x).nmant + offset  # a sum this large has no room for a fraction
     shifted = x + huge
     return shifted - huge, shifted.cast("bitcast", x.code.bits)
 

@@ -180,10 +180,13 @@ class StepWriter:
     def write(self, inputs: Mapping[Node, Matrix]) -> None:
         """`inputs` are in the caller's arrays, which are not padded."""
         stages = schedule(self.wanted, self.given)
-        read = {*self.wanted, *(arg for s in stages for node in s.nodes for arg in node.args)}
+        in_loops = [node for stage in stages if stage.is_elementwise for node in stage.nodes]
+        needs_padding = {*self.wanted, *(arg for node in in_loops for arg in node.args)}
         for node, source in inputs.items():
-            if node in read:
+            if node in needs_padding:
                 self._copy(self._home(node), source, node.width)
+            else:
+                self.homes[node] = source
         products = [stage.nodes[0] for stage in stages if stage.nodes[0].op == "product"]
         joined = _joined([product for product in products if product not in self.homes])
         for stage in stages:
