@@ -112,7 +112,7 @@ def needs_gradient(inputs: Sequence[Tensor]) -> bool:
 def record(inputs: Sequence[Tensor], outputs: Sequence[Array], backward: Backward) -> list[Tensor]:
     """Put one operation on the tape, and return its outputs as tensors."""
     if not needs_gradient(inputs):
-        return [constant(output) for output in outputs]
+        return list(map(constant, outputs))
     sources = [(x._origin or x) if x.requires_grad else None for x in inputs]
     node = Node(sources, backward, len(outputs))
     if len(outputs) == 1:
@@ -126,10 +126,15 @@ def unary(x: Tensor, y: Array, dx: Rule) -> Tensor:
 
 def binary(a: Tensor, b: Tensor, y: Array, da: Rule, db: Rule) -> Tensor:
     """An operation that broadcasts `a` against `b`."""
-    rules = [(dx if x.requires_grad else None, x.shape) for x, dx in ((a, da), (b, db))]
+    # A rule that is not needed is dropped, and with it the values that it holds.
+    rule_a, shape_a = da if a.requires_grad else None, a._data.shape
+    rule_b, shape_b = db if b.requires_grad else None, b._data.shape
 
     def backward(dy: Array) -> list[Array | None]:
-        return [_unbroadcast(dx(dy), shape) if dx else None for dx, shape in rules]
+        return [
+            _unbroadcast(rule_a(dy), shape_a) if rule_a else None,
+            _unbroadcast(rule_b(dy), shape_b) if rule_b else None,
+        ]
 
     return record([a, b], [y], backward)[0]
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..devices import Array, namespace
 from ._recording import unary
 
@@ -19,10 +21,14 @@ class Extremes(NamedTuple):
 
 
 def total(x: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
-    xp, shape = namespace(x.data), x.shape
-    kept = x.data.sum(axis=dim, keepdims=True)
-    y = kept if keepdim else kept.squeeze(dim)
-    return unary(x, y, lambda dy: xp.broadcast_to(dy.reshape(kept.shape), shape))
+    shape, kept = x._data.shape, x._data.sum(axis=dim, keepdims=True)
+
+    def backward(dy: Array) -> Array:
+        if dim is None and type(dy) is np.ndarray:  # broadcast_to, at a fifth of its cost
+            return np.ndarray(shape, dy.dtype, dy, strides=(0,) * len(shape))
+        return namespace(dy).broadcast_to(dy.reshape(kept.shape), shape)
+
+    return unary(x, kept if keepdim else kept.squeeze(dim), backward)
 
 
 def mean(x: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:

@@ -16,6 +16,7 @@ from ._recording import (
     TensorLike,
     as_tensor,
     constant,
+    is_like,
     needs_gradient,
     numbers,
     record,
@@ -291,7 +292,7 @@ def _accumulate(dleaves: dict[Tensor, Array]) -> None:
     with lock:
         for leaf, dleaf in dleaves.items():
             # Its module may have been moved or converted since the forward pass.
-            if type(dleaf) is not type(leaf._data) or dleaf.dtype is not leaf._data.dtype:
+            if not is_like(dleaf, leaf._data):
                 dleaf = to_device(dleaf, leaf.device).astype(leaf.dtype, copy=False)
             if (grad := leaf.grad) is not None:
                 totals[grad] = totals.get(grad, grad._data) + dleaf

@@ -57,7 +57,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     w, shape, needs_dx = weight._data, x._data.shape, x.requires_grad
     (outputs, size), inputs = w.shape, [x, weight] if bias is None else [x, weight, bias]
     rows = x._data.reshape(-1, size)
-    y = rows @ w.T
+    y = rows @ (w.T.copy() if len(rows) > 16 * outputs else w.T)  # BLAS is quicker on the copy
     if bias is not None:
         b = as_tensor(bias, x, "the bias")._data
         if len(shape) == 3 and shape[1] > 1:  # NumPy is slow to broadcast over very short rows

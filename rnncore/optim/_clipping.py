@@ -27,9 +27,9 @@ def clip_grad_norm_(parameters: Iterable[Tensor], max_norm: float) -> Tensor:
     norm = xp.sqrt((values * values).sum())
     scale = max_norm / (norm + 1e-6)
     if xp is not np or not scale >= 1:  # looking at a value on the GPU would wait for it
-        scale = xp.minimum(scale, 1)
+        scale = float(scale) if xp is np else xp.minimum(scale, 1)
         for gradient, array in zip(gradients, arrays, strict=True):
-            gradient._replace(frozen(array * scale.astype(array.dtype)))
+            gradient._replace(frozen((array * scale).astype(array.dtype, copy=False)))
     return constant(norm)
 
 
