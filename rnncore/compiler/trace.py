@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -103,7 +104,7 @@ def _graph(
 
 def _refusal(error: Exception, reason: str) -> str:
     """It names the innermost line that is not the engine's own."""
-    libraries = (str(Path(__file__).parents[1]), str(Path(np.__file__).parent))
+    libraries = f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}"
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if not (f.filename.startswith(libraries) or ".pyx" in f.filename)]
     where = "What it returns or records "
@@ -206,9 +207,8 @@ class Tracer:
     def stands_in(self, *arguments: Any) -> bool:
         """Whether a function with these arguments is given a stand-in."""
         for value in arguments:
-            if isinstance(value, Symbol) or (
-                type(value) in (list, tuple) and self.stands_in(*value)
-            ):
+            is_group = isinstance(value, list | tuple)
+            if self.stands_in(*value) if is_group else isinstance(value, Symbol):
                 return True
         return False
 
@@ -251,4 +251,6 @@ def _transposes(matrix: Tensor, tensors: Iterable[Tensor]) -> list[Tensor]:
     if matrix.device != "cpu":
         return []
     layout = matrix.data.T.__array_interface__
-    return [tensor for tensor in tensors if tensor.data.__array_interface__ == layout]
+    alike = [tensor for tensor in tensors if tensor.data.__array_interface__ == layout]
+    is_detached = recording.get() and not matrix.requires_grad
+    return [tensor for tensor in alike if not (is_detached and tensor.requires_grad)]
