@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from .graph import LEAVES, Graph, Node, block_name, constant, in_order, listing
 
@@ -105,8 +105,12 @@ def chain_rule(results: Sequence[Node], dresults: Sequence[Node]) -> dict[Node, 
     return gradients
 
 
-@lru_cache(maxsize=256)
 def derive(graph: Graph) -> Backward:
+    """Always the same one for a graph, which keeps it, since others look its nodes up."""
+    return graph.derived.get("backward") or graph.derived.setdefault("backward", _derive(graph))
+
+
+def _derive(graph: Graph) -> Backward:
     doutput = Node("doutput", (), graph.results[0].width)
     dresults = tuple(Node("dresult", (), new.width, k) for k, new in enumerate(graph.results))
     from_outside = (dresults[0] + doutput, *dresults[1:])  # the first state is also the output

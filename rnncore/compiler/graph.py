@@ -7,7 +7,7 @@ axis and no time axis. Those are the kernels' two loops.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 # What a step is given. The last two are what its backward pass is given.
@@ -101,6 +101,7 @@ class Graph:
     parameters: tuple[Parameter, ...]
     results: tuple[Node, ...]  # the states after it
     gates: Mapping[str, Node]
+    derived: dict[str, Any] = field(default_factory=dict, init=False)  # kept here by later stages
 
     def names(self) -> dict[Node, str]:
         """What the cell calls its values. The rest are numbered."""

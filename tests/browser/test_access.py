@@ -140,8 +140,8 @@ def test_a_lesson(page):
 def test_the_other_pages(page):
     page.goto("/step")
     fits(page, ".st-key-step-close-up [data-frames]")
-    reach(page, "RNN", "ArrowRight", "Space")
-    page.wait_for_url("**/step?cell=gru&at=1")  # that arrow was the switch's, not Next's
+    reach(page, "RNN", "ArrowRight", "ArrowRight", "Space")
+    page.wait_for_url("**/step?cell=gru&at=1")  # those arrows were the switch's, not Next's
     reach(page, "Next", "Enter")
     page.wait_for_url("**at=2")
     page.wait_for_function(AT_REST)
@@ -165,6 +165,6 @@ def test_the_other_pages(page):
 
     page.goto("/guide")
     fits(page, ".katex-display")
-    reach(page, "RNN", "ArrowRight")
+    reach(page, "RNN", "ArrowRight", "ArrowRight")
     box = page.locator(".katex-html .mtable:visible", has_text="reset").bounding_box()
     assert 0 < box["x"] < box["x"] + box["width"] < 390

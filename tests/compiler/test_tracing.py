@@ -253,6 +253,14 @@ def test_chunk_and_cat_move_into_the_weights(cell):
     assert not {"slice", "cat"} & {node.op for node in in_order(graph.results)}
 
 
+def test_a_graph_keeps_its_backward_pass_however_many_others_are_derived():
+    program = nn.RNNCell(1, 1).program()
+    first = program.backward
+    for units in range(2, 300):
+        assert nn.RNNCell(units, 1).program().backward is not first
+    assert program.backward is first
+
+
 def test_an_lstm_keeps_only_its_gates():
     program = nn.LSTMCell(3, 5).program()
     assert set(program.backward.kept) == set(program.forward.gates.values())
