@@ -150,6 +150,9 @@ class Chart {
       showTips: false,
       plotGlPixelRatio: window.devicePixelRatio,
     });
+    // Snapping its hidden spikes to the data, Plotly throws when the pointer is on a line's last point.
+    const scene = this.element._fullLayout?.scene?._scene?.glplot;
+    if (scene) scene.snapToData = false;
     this.element.dataset.frames = Number(this.element.dataset.frames ?? 0) + 1;
   }
 
