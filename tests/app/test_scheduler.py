@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -360,3 +361,25 @@ def test_what_never_changes_is_sent_once(one_worker):
     compute(lambda run: sys.modules[Worker.__module__]._held.clear(), run)  # as in a new process
     assert compute(getattr, run, "step") == 30
     assert len(constants) == len(run.snapshots) + 1
+
+
+def test_training_waits_while_several_visitors_are_starting(monkeypatch):
+    from rnncore_app.scheduler import job as jobs
+
+    class Started:
+        def __init__(self, owner):
+            self.owner, self.started = owner, 0.0
+
+    class Pause:
+        def wait(self, seconds):
+            now.append(now[-1] + seconds)
+
+        def is_set(self):
+            return False
+
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: now[-1]))
+    for owners, waits in (("aa", False), ("ab", True)):
+        now = [0.0]
+        monkeypatch.setattr(jobs, "_running", dict.fromkeys(map(Started, owners)))
+        assert not jobs._wait_for_the_rush(Pause())
+        assert (now[-1] >= jobs._RUSH_SECONDS) == waits

@@ -23,6 +23,7 @@ _SLICE_SECONDS = 0.4  # of training, which is about how long a page may wait for
 _SAVE_SECONDS = 3.0
 _TURN_SECONDS = 20.0  # of training, after which a job goes behind its owner's others
 _NOTICED_SECONDS = 2.0  # a shorter wait is not worth showing
+_RUSH_SECONDS = 0.6  # within which two visitors who start count as starting together
 _FRAME_SECONDS = 0.125  # for someone alone
 _SLICES_IN_A_FRAME = 1.5  # so that each frame has something new
 _MOST_WATCHED_SECONDS = 1.4  # in a slice; a crowd whose frames are further apart watches for longer
@@ -52,6 +53,7 @@ class Job:
         self._first_step = 0  # when it was last started
         self._call: Call | None = None
         self._thread: threading.Thread | None = None
+        self.started = -math.inf
         self._results: dict[Hashable, tuple[object, Any]] = {}
 
     @property
@@ -114,7 +116,7 @@ class Job:
             except Full as reason:
                 self.failure, self.refused = str(reason), True
                 return
-            self._first_step = run.step
+            self._first_step, self.started = run.step, time.monotonic()
             self.last_step = run.settings.steps if steps is None else run.step + steps
             paused = _running[self] = threading.Event()
             arguments = self.last_step, paused, self._thread
@@ -172,7 +174,7 @@ class Job:
     def _train_in_slices(self, last_step: int, paused: threading.Event) -> None:
         seconds, used, was_finished = _SLICE_SECONDS, 0.0, self.run.status == "finished"
         due = saved = time.monotonic()
-        while not paused.is_set():
+        while not _wait_for_the_rush(paused):
             first, interval = self.run.step, seconds_between_frames() / _SLICES_IN_A_FRAME
             watching = math.inf if self.full_speed else min(interval, _MOST_WATCHED_SECONDS)
             work = partial(train, self._progress, last_step, seconds, watching, self.watched)
@@ -239,6 +241,15 @@ def seconds_between_frames() -> float:
     with _lock:
         watching = len({job.owner for job in _running if job.watched})
     return min(_FRAME_SECONDS * max(2 * watching - 1, 1), 5)
+
+
+def _wait_for_the_rush(paused: threading.Event) -> bool:
+    """While a class is pressing Train, its pages get the cores. Returns whether it was paused."""
+    while True:
+        with _lock:
+            ages = {job.owner: time.monotonic() - job.started for job in _running}
+        if sum(age < _RUSH_SECONDS for age in ages.values()) < 2 or paused.wait(_RUSH_SECONDS / 2):
+            return paused.is_set()
 
 
 def _require_room_in_queue(owner: Hashable) -> None:

@@ -1,5 +1,7 @@
 """The linked charts, their sliders, and the feed that keeps them live."""
 
+import random
+
 import streamlit as st
 
 import rnncore as rc
@@ -127,7 +129,9 @@ def _feed(
 
 
 def _seconds_between_frames(place: int) -> float:
-    return min(1 + place / 5, 4) if place else seconds_between_frames()
+    seconds = min(1 + place / 5, 4) if place else seconds_between_frames()
+    # Or a class that starts together would also ask for every frame together.
+    return seconds * random.uniform(0.5, 1.5) if seconds > 1 else seconds
 
 
 def _notice_an_absence() -> None:
