@@ -6,7 +6,7 @@ import importlib
 import math
 from typing import TYPE_CHECKING
 
-from ..devices import Array, namespace
+from ..devices import Array, device_of, namespace
 from ._recording import unary
 
 if TYPE_CHECKING:
@@ -17,6 +17,17 @@ def logistic(a: Array) -> Array:
     """1 / (1 + exp(-a)), arranged so that exp cannot overflow."""
     xp = namespace(a)
     return xp.exp(xp.minimum(a, 0)) / (1 + xp.exp(-xp.abs(a)))
+
+
+def log1p_exp(a: Array) -> Array:
+    """log(1 + exp(a)), arranged so that exp cannot overflow."""
+    xp = namespace(a)
+    return xp.maximum(a, 0) + xp.log1p(xp.exp(-xp.abs(a)))
+
+
+def normal_cdf(a: Array) -> Array:
+    special = "scipy.special" if device_of(a) == "cpu" else "cupyx.scipy.special"
+    return importlib.import_module(special).ndtr(a)
 
 
 def tanh(x: Tensor) -> Tensor:
@@ -45,8 +56,7 @@ def swish(x: Tensor) -> Tensor:
 def gelu(x: Tensor) -> Tensor:
     """x Φ(x), where Φ(x) = (1 + erf(x / √2)) / 2 is the normal distribution function."""
     a, xp = x.data, namespace(x.data)
-    special = "scipy.special" if x.device == "cpu" else "cupyx.scipy.special"
-    below = importlib.import_module(special).ndtr(a)
+    below = normal_cdf(a)
 
     def backward(dy: Array) -> Array:
         near = xp.clip(a, -40, 40)  # further out the density is 0, and the square could overflow
@@ -56,9 +66,9 @@ def gelu(x: Tensor) -> Tensor:
 
 
 def softplus(x: Tensor) -> Tensor:
-    """log(1 + exp(x)), arranged so that exp cannot overflow."""
-    a, xp = x.data, namespace(x.data)
-    return unary(x, xp.maximum(a, 0) + xp.log1p(xp.exp(-xp.abs(a))), lambda dy: dy * logistic(a))
+    """log(1 + exp(x))"""
+    a = x.data
+    return unary(x, log1p_exp(a), lambda dy: dy * logistic(a))
 
 
 def exp(x: Tensor) -> Tensor:

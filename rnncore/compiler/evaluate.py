@@ -1,18 +1,17 @@
 """What each operation of a graph means, in plain array code. The kernels must agree with it."""
 
-import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ..autograd._elementwise import logistic
-from ..devices import Array, device_of, namespace
+from ..autograd._elementwise import log1p_exp, logistic, normal_cdf
+from ..devices import Array, namespace
 from .graph import Node, block_index, in_order
 
 # From NumPy or CuPy, and the operands. One that is not here has the same name in both.
 _MEANINGS: dict[str, Callable[..., Array]] = {
     "sigmoid": lambda xp, a: logistic(a),
     "relu": lambda xp, a: xp.maximum(a, 0),
-    "softplus": lambda xp, a: xp.maximum(a, 0) + xp.log1p(xp.exp(-xp.abs(a))),
-    "normal_cdf": lambda xp, a: _normal_cdf(a),
+    "softplus": lambda xp, a: log1p_exp(a),
+    "normal_cdf": lambda xp, a: normal_cdf(a),
     "where": lambda xp, condition, a, b: xp.where(condition != 0, a, b),
     "detach": lambda xp, a: a,
     "broadcast": lambda xp, a: a,
@@ -55,8 +54,3 @@ def evaluate(
 def _block(node: Node, parameters: Sequence[Array]) -> Array:
     parameter = parameters[node.detail.parameter]
     return parameter[block_index(node, parameter.shape)]
-
-
-def _normal_cdf(a: Array) -> Array:
-    special = "scipy.special" if device_of(a) == "cpu" else "cupyx.scipy.special"
-    return importlib.import_module(special).ndtr(a)
