@@ -116,3 +116,10 @@ except rc.BackendUnavailable as error:
     printed = subprocess.check_output([sys.executable, "-c", program], encoding="utf-8")
     assert "numpy (1, 2)" in printed
     assert "pip install --upgrade llvmlite" in printed
+
+
+@pytest.mark.parametrize("name", ["numpy", "fused"])
+def test_nan_reaches_the_gradient_of_a_weight_whose_only_input_is_zero(name):
+    layer = nn.RNN(1, 3, backend=name)
+    layer(np.zeros((1, 1, 1)))[0].backward(np.full((1, 1, 3), np.nan))
+    assert np.isnan(layer.weight_ih_l0.grad.numpy()).all()

@@ -97,7 +97,8 @@ def affine(
         a += w[bias][rows]
 
     def backward(da: Array, dw: Weights) -> Array:
-        dw[weight][rows] += da.T.dot(v)  # da.T @ v, but quicker for a single sequence
+        # `dot` is quicker for a single sequence, but takes a lone 0 times NaN for 0.
+        dw[weight][rows] += da.T.dot(v) if min(da.size, v.size) > 1 else da.T @ v
         if bias in w:
             dw[bias][rows] += da.sum(axis=0)
         return da @ w[weight][rows]
